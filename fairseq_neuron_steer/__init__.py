@@ -1,0 +1,21 @@
+"""Record, rank and edit the encoder neurons of a fairseq translation model."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Exported lazily: commands that need neither torch nor fairseq should not wait for them.
+_MODULE_OF_EXPORT = {
+    "UserError": "core.errors",
+}
+__all__ = sorted(_MODULE_OF_EXPORT)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF_EXPORT:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF_EXPORT[name]}"), name)

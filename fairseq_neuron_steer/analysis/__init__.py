@@ -1,0 +1,1 @@
+"""Correlation studies, probes and the rankings they yield."""

@@ -1,0 +1,1 @@
+"""The `neuron-steer` command: one module for each subcommand."""

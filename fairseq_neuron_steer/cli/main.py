@@ -1,0 +1,52 @@
+"""Entry point. Only the chosen command's module is imported, so light commands start at once."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from fairseq_neuron_steer.core.errors import PROGRAM, UserError, failures_reported
+
+# Each is a module of this package with add_arguments(parser) and run(args).
+COMMANDS = {
+    "translate": "translate plain text, with any edits",
+    "record": "write the encoder's activations, without decoding",
+    "export": "convert an activation file for NeuroX or NumPy",
+    "fit": "fit a steering file on pairs of sentences",
+    "score": "measure attribute rates, BLEU and chrF",
+    "paraphrase": "make minimal pairs from English text",
+    "correlate": "correlate neurons across paraphrases, controls or models",
+    "probe": "train probes on neurons, and rank them",
+    "explore": "write a page that shows what each neuron responds to",
+    "sweep": "run a grid of steering settings, and report on it",
+    "import-model": "turn a T5 model into a fairseq model folder",
+    "generate": "fairseq-generate, with a model folder's flags filled in",
+    "interactive": "fairseq-interactive, with a model folder's flags filled in",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = _Parser(prog=PROGRAM, description="Record, rank and edit the encoder neurons of a translation model.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    with failures_reported():
+        for name, summary in COMMANDS.items():
+            subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+            if words[:1] == [name]:
+                command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
+                command.add_arguments(subparser)
+        args, unknown = parser.parse_known_args(words or ["--help"])
+        # generate and interactive hand every flag that they do not know to fairseq.
+        if hasattr(args, "fairseq_flags"):
+            args.fairseq_flags = unknown
+        elif unknown:
+            parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+        command.run(args)

@@ -1,0 +1,1 @@
+"""Settings, neurons, edits, word alignment and file formats. Imports no fairseq."""

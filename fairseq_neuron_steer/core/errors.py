@@ -1,0 +1,89 @@
+"""The error that users can mend, and how every command reports a failure."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+PROGRAM = "neuron-steer"
+
+_EXTRA_OF_MODULE = {
+    "spacy": "language",
+    "lemminflect": "language",
+    "transformers": "language",
+    "matplotlib": "reports",
+    "jinja2": "reports",
+    "dask": "cluster",
+    "distributed": "cluster",
+}
+
+
+class UserError(ValueError):
+    """Bad input or settings. The message is one line: where, what is wrong, and the remedy."""
+
+
+def notify(message: str) -> None:
+    """Tell the user something on standard error, which never mixes with results."""
+    print(f"{PROGRAM}: {message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def failures_reported() -> Iterator[None]:
+    """Turn every failure that is not a bug into one line and a non-zero exit.
+
+    SIGTERM unwinds like an exception, so half-written files are removed on the way out.
+    """
+    owns_signals = threading.current_thread() is threading.main_thread()
+    previous = signal.signal(signal.SIGTERM, _raise_interrupt) if owns_signals else None
+    try:
+        yield
+        sys.stdout.flush()
+    except UserError as error:
+        _exit(str(error))
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        if module not in _EXTRA_OF_MODULE:
+            raise
+        extra = _EXTRA_OF_MODULE[module]
+        _exit(f"this needs {module}, from the '{extra}' extra: run pip install '.[{extra}]' in the project's folder")
+    except KeyboardInterrupt as interrupt:
+        number = interrupt.args[0] if interrupt.args else signal.SIGINT
+        _exit(
+            f"stopped by {signal.Signals(number).name} before the end; earlier result files are unchanged", 128 + number
+        )
+    except BrokenPipeError:
+        _exit("the program reading the output closed the pipe before the end", 128 + 13)
+    except OSError as error:
+        _exit(_describe(error))
+    finally:
+        if previous is not None:
+            signal.signal(signal.SIGTERM, previous)
+
+
+def _raise_interrupt(number: int, _frame: object) -> NoReturn:
+    raise KeyboardInterrupt(number)
+
+
+def _describe(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{place}no room left to write; free some space or choose another output, and run again"
+    if error.filename:
+        return f"{place}{error.strerror}; check the path"
+    return str(error)
+
+
+def _exit(message: str, status: int = 1) -> NoReturn:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes again at exit, and would report the dead output a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    notify("error: " + " ".join(message.splitlines()))
+    raise SystemExit(status)

@@ -1,0 +1,1 @@
+"""Sweeps, resumable jobs and their execution, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Ways to fit a steering file."""

@@ -1,0 +1,1 @@
+"""Attribute detectors, scoring and the paraphrase engine."""
