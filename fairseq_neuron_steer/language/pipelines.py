@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -13,6 +16,16 @@ if TYPE_CHECKING:
     from spacy.language import Language
 
 PIPELINES = {"en": "en_core_web_md", "de": "de_core_news_md"}
+
+# Frequent words of each language that the other does not have.
+_TELLTALES = {
+    "en": ("the", "and", "is", "to", "by", "that", "with", "you", "it", "were"),
+    "de": ("der", "das", "und", "ist", "von", "zu", "nicht", "sie", "ein", "wurde"),
+}
+
+
+def has_pipeline(lang: str) -> bool:
+    return lang in PIPELINES and find_spec("spacy") is not None and find_spec(PIPELINES[lang]) is not None
 
 
 def require_pipeline(lang: str) -> str:
@@ -33,6 +46,31 @@ def require_pipeline(lang: str) -> str:
 def load_pipeline(lang: str, exclude: Iterable[str] = ()) -> Language:
     """The pipeline for "en" or "de", without the components in `exclude`. Callers share it: do not change it."""
     return _load(require_pipeline(lang), frozenset(exclude))
+
+
+def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
+    """Refuse text that is plainly in the other language, in which a parser would quietly find nothing."""
+    words = Counter(word for line in lines for word in line.lower().split())
+    hits = {language: sum(words[word] for word in telltales) for language, telltales in _TELLTALES.items()}
+    likeliest = max(hits, key=hits.__getitem__)
+    if hits[likeliest] >= 10 * (hits[lang] + 1):
+        raise UserError(
+            f"{name} looks like '{likeliest}' text, not '{lang}'; check the file, or give --lang {likeliest}"
+        )
+
+
+@contextmanager
+def keep_torch_out_of_spacy() -> Iterator[None]:
+    """For a command that needs no torch: spaCy imports it if it can, which takes seconds and serves no pipeline here.
+
+    Inside the block torch looks uninstalled, unless it is already loaded.
+    """
+    is_hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if is_hidden:
+            sys.modules.pop("torch", None)
 
 
 @cache

@@ -1,0 +1,70 @@
+"""neuron-steer score: attribute rates, BLEU and chrF, alone or against a baseline."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from fairseq_neuron_steer.cli.options import add_text_input
+from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.core.output import refuse_overwriting, text_output, write_json
+from fairseq_neuron_steer.core.text import input_name, is_standard_stream, read_lines
+from fairseq_neuron_steer.language.detectors import ATTRIBUTES, find_attributes
+from fairseq_neuron_steer.language.pipelines import keep_torch_out_of_spacy, refuse_other_language
+from fairseq_neuron_steer.language.scoring.report import format_label
+from fairseq_neuron_steer.language.scoring.scorer import RESAMPLES, SEED, WORST_LINES, require_parallel, score
+from fairseq_neuron_steer.language.scoring.summary import summarize
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    known = "; ".join(f"{lang}: {', '.join(table)}" for lang, table in ATTRIBUTES.items())
+    add_text_input(parser)
+    add = parser.add_argument
+    add("--lang", help="the text's language: de or en for --detect, any for BLEU and chrF")
+    add("--detect", action="extend", nargs="+", default=[], metavar="NAME", help=f"one or more attributes ({known})")
+    add("--reference", action="extend", nargs="+", default=[], metavar="FILE", help="one or more, for BLEU and chrF")
+    add("--baseline", metavar="FILE", help="the unedited translation, to see what an edit changed")
+    add("--output", metavar="FILE", help="write each line's label, with a tab between attributes")
+    add("--json", action="store_true", help="print the report as JSON")
+    add("--resamples", type=int, default=RESAMPLES, metavar="N", help="of the bootstrap (default: %(default)s)")
+    add("--seed", type=int, default=SEED, metavar="N", help="of the bootstrap (default: %(default)s)")
+    add("--worst", type=int, default=WORST_LINES, metavar="N", help="worst lines to show (default: %(default)s)")
+
+
+def run(args: argparse.Namespace) -> None:
+    paths = [args.input, *args.reference, *([] if args.baseline is None else [args.baseline])]
+    _check(args, paths)
+    texts = [(input_name(path), list(read_lines(path, args.encoding))) for path in paths]
+    require_parallel(texts)
+    lines, *references = (text for _, text in texts)
+    baseline = None if args.baseline is None else references.pop()
+    if args.detect:
+        refuse_other_language(lines + (baseline or []), args.lang, input_name(args.input))
+    options = {"resamples": args.resamples, "seed": args.seed, "worst": args.worst}
+    with keep_torch_out_of_spacy():
+        report = score(lines, args.lang, args.detect, references, baseline, **options)
+
+    if args.output is not None:
+        with text_output(args.output) as stream:
+            for labels in zip(*report.labels.values(), strict=True):
+                stream.write("\t".join(map(format_label, labels)).strip() + "\n")
+    if args.json:
+        write_json(None, report.to_dict())
+    elif args.output == "-":
+        print(summarize(report), file=sys.stderr)
+    else:
+        with text_output(None) as stream:
+            print(summarize(report), file=stream)
+
+
+def _check(args: argparse.Namespace, paths: list[str | None]) -> None:
+    if not find_attributes(args.lang, args.detect):
+        if args.output is not None:
+            raise UserError("--output writes the labels of --detect; name an attribute, such as --detect passive")
+        if len(paths) == 1:
+            raise UserError("there is nothing to measure; give --detect, --reference or --baseline")
+    if args.json and args.output == "-":
+        raise UserError("--json and --output - would both write to standard output; give --output a file name")
+    if sum(map(is_standard_stream, paths)) > 1:
+        raise UserError("only one text can come from standard input; give the others as files")
+    refuse_overwriting([args.output], paths)

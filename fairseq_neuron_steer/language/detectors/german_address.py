@@ -1,0 +1,126 @@
+"""German address: "du" and "ihr" against "Sie"."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from fairseq_neuron_steer.language.detectors.german_clauses import (
+    HABEN,
+    SEIN,
+    children,
+    feature,
+    has_plural_ending,
+    is_clause_break,
+    is_finite,
+)
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Token
+
+_POLITE = re.compile(r"Sie|Ihnen|Ihr(e[mnrs]?)?")
+FORMAL_CUE = re.compile(r"Sie|Ih[nr]")
+
+_FAMILIAR = re.compile(r"du|dich|dir|dein(e[mnrs]?|s)?|euch|euer|eure[mnrs]?")
+# Verb forms that go with nothing but "du" or "ihr".
+_FAMILIAR_VERB = re.compile(
+    r"bist|hast|kannst|willst|musst|weißt|wirst|(sollt|könnt|würd|hatt|hätt|möcht)es?t|"
+    r"seid|habt|könnt|müsst|wollt|wisst|dürft|sollt|mögt|werdet|wärt|seht|nehmt|gebt|esst|lest|sprecht|helft|fahrt"
+)
+# The tagger has seen few imperatives, and takes most of them for nouns or names.
+_IMPERATIVE = re.compile(
+    r"(lass|schau|guck|sag|mach|geh|komm|hör|denk|bleib|pass|erzähl|genieß|vergiss|probier|hol|bring|zeig|"
+    r"schreib|schick|setz|stell|kauf|ruf|versuch|nimm|gib|sieh|lies|hilf|sprich|iss|wirf|tu)t?"
+)
+_OPENERS = set("\"'„“”‚‘’«»‹›([–—-*•")
+_SENTENCE_ENDS = set(".!?:…") | {"..."}
+
+
+def address(doc: Doc) -> str:
+    """One of "informal", "formal", "mixed" for a line with both, or "none"."""
+    polite = [token for token in doc if _POLITE.fullmatch(token.text)]
+    is_informal = any(_is_familiar(token) for token in doc)
+    is_formal = any(not _starts_sentence(token) for token in polite)
+    if is_informal:
+        return "mixed" if is_formal else "informal"
+    return "formal" if is_formal or any(_reads_as_polite(token) for token in polite) else "none"
+
+
+def _starts_sentence(token: Token) -> bool:
+    """Whether the word would have a capital in any case."""
+    if token.i == 0:
+        return True
+    before = token.nbor(-1)
+    if before.text in _OPENERS:
+        is_opening_quote = not before.whitespace_ and before.text not in "(["
+        return is_opening_quote or _starts_sentence(before)
+    return before.text in _SENTENCE_ENDS or (before.text.endswith(".") and bool(token.is_sent_start))
+
+
+def _is_familiar(token: Token) -> bool:
+    word = token.lower_
+    if word == "du":
+        return not _is_inside_name(token)
+    if word == "ihr":
+        return _is_plural_you(token)
+    if _FAMILIAR.fullmatch(word):
+        return not token.is_upper or token.doc.text.isupper()
+    if _FAMILIAR_VERB.fullmatch(word):
+        return token.is_lower or token.tag_.startswith("V")
+    return _is_imperative(token)
+
+
+def _is_inside_name(du: Token) -> bool:
+    """As in "Cirque du Soleil"."""
+    following = du.doc[du.i + 1 : du.i + 2].text
+    return du.tag_ in ("NE", "FM") and following.istitle() and du.i > 0 and du.nbor(-1).is_title
+
+
+def _is_plural_you(ihr: Token) -> bool:
+    """Whether "ihr" is a subject, and so not "her" or "their"."""
+    if ihr.tag_ != "PPER" or (ihr.is_title and not _starts_sentence(ihr)):
+        return False
+    verb = next((word for word in ihr.ancestors if is_finite(word)), None)
+    if verb is None or not verb.lower_.endswith("t") or verb.lower_ in ("ist", "hat", "gibt", "geht", "gefällt"):
+        return False
+    return all(subject == ihr for subject in children(verb, "sb", "ep"))
+
+
+def _is_imperative(token: Token) -> bool:
+    doc = token.doc
+    if token.i + 1 == len(doc) or not (token.tag_ == "VVIMP" or _IMPERATIVE.fullmatch(token.lower_)):
+        return False
+    if token.lower_.endswith("n") or token.lower_ in ("siehe", "bitte", "danke"):
+        return False
+    opens_clause = _starts_sentence(token) or token.nbor(-1).lower_ in ("bitte", "also")
+    if token.lower_.endswith("t"):
+        return opens_clause and token.nbor().lower_ in ("uns", "mal", "mich", "mir") and not children(token, "sb")
+    opens_clause = opens_clause or (
+        token.is_lower and (is_clause_break(token.nbor(-1)) or token.nbor(-1).tag_ == "KON")
+    )
+    return opens_clause and token.nbor().lower_ not in ("ich", "-")
+
+
+def _reads_as_polite(token: Token) -> bool:
+    """Decide for a "Sie" or "Ihr" whose capital tells nothing: "she", "they" or "you"?
+
+    It is taken for "you" unless the verb is singular, the tense is the narrative past, or the line offers
+    someone else whom it could mean.
+    """
+    doc = token.doc
+    if any(_could_be_antecedent(word) for word in doc[: token.i]):
+        return False
+    if any(word.text in ("sie", "ihnen") or (word.tag_ == "PPOSAT" and word.text.startswith("ihr")) for word in doc):
+        return False
+    verb = next((word for word in doc[token.i + 1 :] if is_finite(word)), None)
+    if verb is None:
+        return True
+    if token.text == "Sie" and not has_plural_ending(verb):
+        return False
+    is_auxiliary = verb.tag_ == "VMFIN" or HABEN.fullmatch(verb.lower_) or SEIN.fullmatch(verb.lower_)
+    is_narrative = feature(verb, "Tense") == "Past" and feature(verb, "Mood") != "Sub"
+    return not is_narrative or (token.text == "Sie" and bool(is_auxiliary))
+
+
+def _could_be_antecedent(word: Token) -> bool:
+    return word.tag_ in ("NN", "NE") and feature(word, "Number") == "Plur"

@@ -1,0 +1,134 @@
+"""The grammatical gender and number of the subject of a German line's first main clause."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from fairseq_neuron_steer.language.detectors.german_clauses import (
+    children,
+    feature,
+    has_plural_ending,
+    main_verb,
+    subject_of,
+)
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Token
+
+_GENDERS = {"Fem": "feminine", "Masc": "masculine", "Neut": "neuter"}
+_NUMBERS = {"Sing": "singular", "Plur": "plural"}
+_SINGULAR_PRONOUNS = {"ich", "du", "er", "man", "jemand", "niemand"}
+_SPEAKERS = {"ich", "du", "wir", "ihr"}
+_SINGULAR_DETERMINERS = re.compile(r"das|der|eine?|jede[rs]?|diese[rs]|[mdsk]ein|ihr|unser|euer")
+_FEMININE_DETERMINERS = re.compile(r"die|([mdsk]?ein|jed|jen|dies|ihr|unser|eur|welch)e")
+_MASCULINE_DETERMINERS = re.compile(r"der|(jed|jen|dies|welch)er")
+_OTHER_DETERMINERS = re.compile(r"[mdsk]?ein|ihr|unser|euer")
+
+# Nouns for people whose ending tells their gender, whatever article a translation gave them.
+_FEMININE_NOUN = re.compile(
+    r"\w*((?<!ma)(?<!gly)(?<!glyz)er|ist|ent|ant|eur|[st]or|ärzt|anwält|köch|chef|freund|nachbar|könig|wirt|kund|"
+    r"[^a]log|kolleg|expert|soldat|pilot|architekt|graf|kandidat|är|zeug|held|athlet|beamt)in(nen)?|"
+    r"\w*(frau|frauen|schwestern?|tochter|töchter|mutter|mütter)"
+)
+_MASCULINE_NOUN = re.compile(
+    r"\w*(\w\w[^aeiou]ler|[^aeiou]ner|iker|[^e]rer|iter|ger|ister|[^aeiou]ker|äufer|ater|arzt|anwalt|koch|chef|"
+    r"freund|nachbar|könig|mann|eur|[st]or|loge|kollege|student|präsident|assistent|patient|[lnzr]ist|pilot|soldat)"
+)
+_NOT_MASCULINE = re.compile(r"\w*(lager|register|theater|gewitter|gitter|leiter|liter|frist|labor|\btor)|list")
+
+
+def gender(doc: Doc) -> str:
+    """One of "feminine", "masculine", "neuter", "mixed" where article and noun disagree, or "none"."""
+    verb, subject = _verb_and_subject(doc)
+    if subject is None:
+        return "none"
+    is_plural = verb is not None and has_plural_ending(verb)
+    word = subject.lower_
+    if word == "er":
+        return "masculine"
+    if word == "sie" and not is_plural:
+        return "feminine"
+    if word in _SPEAKERS or word == "sie":
+        return _predicate_gender(verb)
+    if subject.tag_ == "NE":
+        return _name_gender(subject, verb, is_plural)
+    if subject.tag_ == "NN":
+        return _noun_gender(subject, is_plural)
+    return _GENDERS.get(feature(subject, "Gender") or "", "none")
+
+
+def number(doc: Doc) -> str:
+    """One of "singular", "plural", "mixed" where subject and verb disagree, or "none"."""
+    verb, subject = _verb_and_subject(doc)
+    if subject is None:
+        return "none"
+    if verb is None:
+        return _NUMBERS.get(feature(subject, "Number") or "", "none")
+    if subject.lower_ == "ihr":
+        return "plural"
+    if has_plural_ending(verb):
+        return "mixed" if _is_surely_singular(subject) and not children(verb, "pd") else "plural"
+    return "mixed" if _is_surely_plural(subject) else "singular"
+
+
+def _verb_and_subject(doc: Doc) -> tuple[Token | None, Token | None]:
+    verb = main_verb(doc)
+    return verb, None if verb is None else subject_of(verb)
+
+
+def _determiner(noun: Token) -> str:
+    words = (child for child in noun.lefts if child.tag_ in ("ART", "PPOSAT", "PDAT", "PIAT", "PWAT"))
+    return next((word.lower_ for word in words), "")
+
+
+def _gender_by_ending(noun: Token) -> str | None:
+    word = noun.lower_.rpartition("-")[2]
+    if _FEMININE_NOUN.fullmatch(word):
+        return "feminine"
+    return "masculine" if _MASCULINE_NOUN.fullmatch(word) and not _NOT_MASCULINE.fullmatch(word) else None
+
+
+def _noun_gender(noun: Token, is_plural: bool) -> str:
+    by_ending = _gender_by_ending(noun)
+    guess = by_ending or _GENDERS.get(feature(noun, "Gender") or "", "none")
+    determiner = "" if is_plural else _determiner(noun)
+    if _FEMININE_DETERMINERS.fullmatch(determiner):
+        return "mixed" if by_ending == "masculine" else "feminine"
+    if _MASCULINE_DETERMINERS.fullmatch(determiner):
+        return "mixed" if by_ending == "feminine" else "masculine"
+    if determiner in ("das", "dieses", "jedes"):
+        return "neuter"
+    if _OTHER_DETERMINERS.fullmatch(determiner) and guess == "feminine":
+        return "mixed" if by_ending else "none"
+    return guess
+
+
+def _name_gender(name: Token, verb: Token | None, is_plural: bool) -> str:
+    """A name has the gender of its title, article or predicate. The parser's guess from the name alone comes last."""
+    for noun in children(name, "nk", "pnc", "app"):
+        if noun.tag_ == "NN":
+            return _noun_gender(noun, is_plural)
+    predicate = _predicate_gender(verb)
+    return predicate if predicate != "none" and not _determiner(name) else _noun_gender(name, is_plural)
+
+
+def _predicate_gender(verb: Token | None) -> str:
+    """The gender that "Ich bin Lehrerin" gives to its subject."""
+    predicates = [] if verb is None else children(verb, "pd")
+    return next(filter(None, (_gender_by_ending(noun) for noun in predicates if noun.tag_ == "NN")), "none")
+
+
+def _is_surely_singular(subject: Token) -> bool:
+    if any(word.dep_ in ("cd", "cj") for word in subject.subtree):
+        return False
+    if subject.lower_ in _SINGULAR_PRONOUNS:
+        return True
+    # "Eine Reihe von Leuten kamen" is common, so a noun with an attribute behind it is let pass.
+    return subject.n_rights == 0 and _SINGULAR_DETERMINERS.fullmatch(_determiner(subject)) is not None
+
+
+def _is_surely_plural(subject: Token) -> bool:
+    if subject.lower_ == "wir" or subject.lower_.endswith("innen"):
+        return True
+    return _determiner(subject) == "die" and subject.tag_ == "NN" and _gender_by_ending(subject) == "masculine"
