@@ -1,0 +1,125 @@
+"""Parse lines in batches, apply one rule to each, and put the rules' questions to the language models."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.language.paraphrase.draft import Skip
+from fairseq_neuron_steer.language.paraphrase.lexicon import Nominalisations
+from fairseq_neuron_steer.language.paraphrase.questions import GAP, Asking, Question
+from fairseq_neuron_steer.language.pipelines import load_pipeline
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+TARGETS = ("passive", "noun-phrase", "past", "present", "singular", "plural", "feminine", "masculine")
+
+MAX_WORDS = 120
+_MAX_CHARACTERS = 1000
+_LINES_AT_ONCE = 512
+_PARSER_BATCH = 64
+
+Rule = Callable[["Doc"], "str | Asking"]
+
+
+@dataclass(frozen=True)
+class Paraphrase:
+    """The outcome for one line: a `paraphrase`, or the reason why it was `skipped`."""
+
+    sentence: str
+    paraphrase: str | None = None
+    skipped: str | None = None
+
+
+def paraphrase(
+    lines: Iterable[str],
+    to: str = "passive",
+    *,
+    amr: PathLike | None = None,
+    nomlex: PathLike | None = None,
+) -> Iterator[Paraphrase]:
+    """One result for each line, in order, in constant memory.
+
+    `to` is one of TARGETS. `amr` and `nomlex` name verb-to-noun lists to prefer to WordNet's.
+    """
+    if isinstance(lines, str):
+        raise UserError("paraphrase takes many sentences; put a single one in a list")
+    if to not in TARGETS:
+        raise UserError(f"there is no paraphrase '{to}'; choose one of {', '.join(TARGETS)}")
+    if (amr or nomlex) and to != "noun-phrase":
+        raise UserError("the AMR and NOMLEX lists serve only noun-phrase; leave them out")
+    return _stream(iter(lines), _rule(to, Nominalisations(amr, nomlex)))
+
+
+def _rule(to: str, nouns: Nominalisations) -> Rule:
+    # Imported here because lemminflect imports spaCy, which takes seconds.
+    from fairseq_neuron_steer.language.paraphrase import subject, tense, voice
+
+    rules: dict[str, Rule] = {
+        "passive": voice.to_passive,
+        "past": tense.to_past,
+        "present": tense.to_present,
+        "singular": subject.to_singular,
+        "plural": subject.to_plural,
+        "feminine": subject.to_feminine,
+        "masculine": subject.to_masculine,
+    }
+    return rules[to]
+
+
+def _stream(lines: Iterator[str], rule: Rule) -> Iterator[Paraphrase]:
+    while sentences := [line.strip() for line in itertools.islice(lines, _LINES_AT_ONCE)]:
+        yield from _convert(sentences, rule)
+
+
+def _convert(sentences: list[str], rule: Rule) -> list[Paraphrase]:
+    results = [Paraphrase(sentence, skipped=_unfit(sentence)) for sentence in sentences]
+    fit = [index for index, result in enumerate(results) if result.skipped is None]
+    docs = load_pipeline("en", exclude=["ner"]).pipe(
+        (" ".join(sentences[index].split()) for index in fit), batch_size=_PARSER_BATCH
+    )
+    running = {index: _apply(rule, doc) for index, doc in zip(fit, docs, strict=True)}
+    answers: dict[int, int] = {}
+    while running:
+        questions: dict[int, Question] = {}
+        for index, steps in running.items():
+            try:
+                questions[index] = steps.send(answers[index]) if answers else next(steps)
+            except StopIteration as finished:
+                results[index] = replace(results[index], paraphrase=finished.value)
+            except Skip as reason:
+                results[index] = replace(results[index], skipped=str(reason))
+        running = {index: running[index] for index in questions}
+        answers = _answered(questions)
+    return results
+
+
+def _answered(questions: dict[int, Question]) -> dict[int, int]:
+    if not questions:
+        return {}
+    from fairseq_neuron_steer.language.paraphrase import models
+
+    return dict(zip(questions, models.answer(list(questions.values())), strict=True))
+
+
+def _apply(rule: Rule, doc: Doc) -> Asking:
+    outcome = rule(doc)
+    return outcome if isinstance(outcome, str) else (yield from outcome)
+
+
+def _unfit(sentence: str) -> str | None:
+    """Why a line is not worth parsing."""
+    if not sentence:
+        return "empty line"
+    if len(sentence) > _MAX_CHARACTERS or len(sentence.split()) > MAX_WORDS:
+        return "too long"
+    if not any(letter.isalpha() for letter in sentence):
+        return "no words"
+    if GAP in sentence or any("\ud800" <= letter <= "\udfff" for letter in sentence):
+        return "unreadable characters"
+    return None

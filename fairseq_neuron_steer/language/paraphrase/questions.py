@@ -1,0 +1,40 @@
+"""What a rule may ask of a language model.
+
+A rule that needs one is a generator: it yields a question and is sent the index of the best option. The
+engine gathers the questions of many sentences into one batch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+GAP = "\ue000"
+
+
+@dataclass(frozen=True)
+class WordInsertion:
+    """Which of `options` does BERT put at the one GAP in `sentence`?"""
+
+    sentence: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Likeliest:
+    """Which of these sentences does GPT-2 find most probable?"""
+
+    options: tuple[str, ...]
+
+
+Question = WordInsertion | Likeliest
+Asking = Generator[Question, int, str]
+
+
+def best_word(sentence: str, options: tuple[str, ...]) -> Asking:
+    return options[(yield WordInsertion(sentence, options)) if len(options) > 1 else 0]
+
+
+def likeliest(*sentences: str) -> Asking:
+    options = tuple(dict.fromkeys(sentences))
+    return options[(yield Likeliest(options)) if len(options) > 1 else 0]

@@ -1,0 +1,235 @@
+"""Active voice to passive voice. Step numbers are those of Patel, Choshen and Abend's appendix A.2."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from fairseq_neuron_steer.language.paraphrase import syntax
+from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip, capitalised, joined, opens_sentence
+from fairseq_neuron_steer.language.paraphrase.questions import GAP, Asking, best_word, likeliest
+from fairseq_neuron_steer.language.paraphrase.syntax import child, children, extent
+from fairseq_neuron_steer.language.paraphrase.words import (
+    OBJECT_FORM,
+    SUBJECT_FORM,
+    full_form,
+    inflect,
+    mid_sentence,
+    verb_lemma,
+    wordset,
+)
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Token
+
+_PASSIVE_MODAL = {"can": "could", "may": "might", "shall": "should"}
+_NO_PASSIVE = wordset("be become cost weigh resemble lack die go come happen seem remain last")
+_TAKES_TO = wordset(
+    "assign award bring deliver feed give grant hand lend loan mail offer owe pass pay promise read sell send "
+    "serve show teach tell throw write"
+)
+_DATIVE_PREPOSITIONS = ("to", "for", "of", "on", "from")
+# Adverbs in -ly that speak of the whole clause, and so follow the first auxiliary: "will probably be sold".
+_CLAUSE_ADVERBS = wordset(
+    "actually apparently certainly clearly currently definitely eventually finally generally hardly likely merely "
+    "normally obviously only possibly previously probably rarely really recently reportedly simply surely "
+    "ultimately undoubtedly usually"
+)
+_NO_CLAUSE = "no subject with a direct object"
+
+
+@dataclass(frozen=True)
+class _Clause:
+    subject: Token
+    verb: Token
+    object: Token
+
+
+def to_passive(doc: Doc) -> Asking:
+    """The main clause in the passive or, if it has no object, the first clause under it that has one."""
+    if any(token.text == "?" for token in doc):
+        raise Skip("question")
+    clause = _active_clause(doc)
+    dative = child(clause.verb, "dative")
+    if dative is None or dative.pos_ == "ADP":
+        return _rewrite(clause, "")
+    if verb_lemma(clause.verb) in _TAKES_TO:
+        return _rewrite(clause, "to")
+    preposition = yield from best_word(_rewrite(clause, GAP), _DATIVE_PREPOSITIONS)  # step 11
+    return (yield from likeliest(_rewrite(clause, preposition), _rewrite(clause, "")))
+
+
+def _active_clause(doc: Doc) -> _Clause:
+    main_verbs = syntax.roots(doc)
+    for verb in main_verbs:
+        _refuse_excluded(verb)
+    lower_verbs = [token for token in doc if token.dep_ in {"ccomp", "advcl", "parataxis"}]
+    reasons = []
+    for verb in main_verbs + lower_verbs:
+        subjects, objects = children(verb, "nsubj"), children(verb, "dobj")
+        if verb.pos_ in {"VERB", "AUX"} and subjects and objects:
+            try:
+                return _checked(_Clause(subjects[-1], verb, _direct_object(objects)))
+            except Skip as reason:
+                if verb.dep_ == "ROOT":
+                    raise
+                reasons.append(reason)
+    if reasons:
+        raise reasons[0]
+    has_infinitive = any(token.tag_ == "TO" and child(token.head, "dobj") for token in doc)
+    raise Skip("infinitive" if has_infinitive else _NO_CLAUSE)
+
+
+def _direct_object(objects: list[Token]) -> Token:
+    return objects[0]
+
+
+def _refuse_excluded(verb: Token) -> None:
+    if child(verb, "auxpass", "nsubjpass"):
+        raise Skip("already passive")
+    if any(each.i > verb.i for each in children(verb, "conj")) and child(verb, "cc"):
+        raise Skip("coordination")
+    if any(each.tag_ == "TO" for each in children(verb, "aux")):
+        raise Skip("infinitive")
+
+
+def _checked(clause: _Clause) -> _Clause:
+    subject, verb, direct = clause.subject, clause.verb, clause.object
+    _refuse_excluded(verb)
+    if child(subject, "cc") or child(direct, "cc"):
+        raise Skip("coordination")
+    auxiliaries = children(verb, "aux")
+    if any(each.i < subject.i for each in auxiliaries) or not subject.i < verb.i < direct.i:
+        raise Skip("unusual word order")
+    if subject.tag_ in syntax.WH_TAGS or subject.left_edge.tag_ in syntax.WH_TAGS:
+        raise Skip("question")
+    if verb.tag_ == "VBG" and not auxiliaries:
+        raise Skip("no finite verb")
+    lemma = verb_lemma(verb)
+    if lemma in _NO_PASSIVE or (lemma, direct.lower_) == ("take", "place") or verb.lower_[0] in "'’":
+        raise Skip("the verb has no passive")
+    if syntax.is_reflexive(direct) or direct.doc[direct.i - 1 : direct.i + 1].text in {"each other", "one another"}:
+        raise Skip("reflexive object")
+    return clause
+
+
+def _rewrite(clause: _Clause, dative_preposition: str) -> str:
+    subject, verb, direct = clause.subject, clause.verb, clause.object
+    doc = verb.doc
+    draft = Draft(doc)
+    subject_start, subject_end = extent(subject)
+    object_start, object_end = extent(direct)
+    if not subject_end <= verb.i < object_start:
+        raise Skip("unusual word order")
+
+    first = next(token for token in doc[subject_start:subject_end] if not token.is_punct or token == subject)
+    is_opening = opens_sentence(first)
+    if is_opening:
+        draft[first] = mid_sentence(first)
+    if subject.tag_ == "PRP":  # step 1
+        draft[subject] = OBJECT_FORM.get(subject.lower_, draft[subject])
+    if direct.tag_ in {"PRP", "PRP$"}:  # step 2
+        draft[direct] = SUBJECT_FORM.get(direct.lower_, direct.text)
+
+    new_subject = draft.text(object_start, object_end) + ("," if _ends_in_aside(direct, object_end) else "")
+    agent = draft.text(subject_start, subject_end)
+    if _ends_in_aside(subject, subject_end) and doc[subject_end].text == ",":
+        subject_end += 1
+        agent += "," if object_end < len(doc) and not doc[object_end].is_punct else ""
+
+    particles = children(verb, "prt")  # step 10
+    draft.remove(particles)
+    dative = child(verb, "dative")
+    if dative is not None and dative.i < direct.i and dative_preposition:
+        draft[dative.left_edge] = f"{dative_preposition} {draft[dative.left_edge]}"
+    passive = joined(  # steps 3 and 4
+        capitalised(new_subject) if is_opening else new_subject,
+        _verb_group(clause, draft, subject_end),
+        *(each.text for each in particles),
+        draft.text(verb.i + 1, object_start),
+        "by",
+        agent,
+    )
+    draft.replace(subject_start, object_end, passive)
+    return draft.text()
+
+
+def _ends_in_aside(head: Token, end: int) -> bool:
+    """Whether the phrase ends in a part that a comma opened, and that a second comma must close."""
+    doc = head.doc
+    commas = [token for token in doc[head.i : end] if token.text == ","]
+    if not commas:
+        return False
+    last = doc[end - 1]
+    spine = [last, *(each for each in last.ancestors if head.is_ancestor(each))]
+    return any(
+        each.dep_ in {"relcl", "appos", "acl", "prep", "amod", "advmod"}
+        and each.i > each.head.i
+        and "," in (each.left_edge.text, each.left_edge.nbor(-1).text)
+        for each in spine
+    )
+
+
+def _verb_group(clause: _Clause, draft: Draft, start: int) -> str:
+    """Steps 5 to 9: the words from the subject's end to the verb, as a passive."""
+    verb = clause.verb
+    between = verb.doc[start : verb.i]
+    auxiliaries = [token for token in between if token.dep_ == "aux" and token.head == verb]
+    negations = [token for token in between if syntax.is_negation(token) and token.head in (verb, *auxiliaries)]
+    first, *others = _passive_auxiliaries(clause, auxiliaries)
+    draft.remove(auxiliaries + negations)
+
+    # "Still cannot" is not "cannot still": what stood before a modal or a negation stays there.
+    anchor = auxiliaries[0].i if auxiliaries and (negations or auxiliaries[0].tag_ == "MD") else start
+    leading = draft.text(start, anchor)
+    manner = verb.i
+    while manner > anchor and _is_manner_adverb(verb.doc[manner - 1], verb):
+        manner -= 1
+    negation = "not" if negations else ""
+    if leading and negations and auxiliaries[0].tag_ != "MD" and not leading.startswith(","):
+        first, leading = joined(first, leading), ""
+    return joined(
+        leading,
+        first,
+        negation,
+        draft.text(anchor, manner),
+        *others,
+        draft.text(manner, verb.i),
+        verb.lower_ if verb.tag_ == "VBN" and auxiliaries else inflect(verb_lemma(verb), "VBN"),
+    )
+
+
+def _is_manner_adverb(token: Token, verb: Token) -> bool:
+    is_manner = token.head == verb and token.lower_.endswith("ly") and token.lower_ not in _CLAUSE_ADVERBS
+    return token.dep_ == "advmod" and (is_manner or (token.head != verb and _is_manner_adverb(token.head, verb)))
+
+
+def _passive_auxiliaries(clause: _Clause, auxiliaries: list[Token]) -> list[str]:
+    verb = clause.verb
+    number = syntax.agreement(clause.object)
+    words = [full_form(each) for each in auxiliaries]
+    if not words or words[0] in {"do", "does", "did"}:
+        past = words[0] == "did" if words else _is_past(clause)
+        return [syntax.conjugate("be", past, number)]
+    if verb.tag_ == "VBG" and "been" in words:
+        raise Skip("perfect progressive")
+    if auxiliaries[0].tag_ == "MD":
+        words[0] = _PASSIVE_MODAL.get(words[0], words[0])
+    elif words[0] in {"have", "has", "had", "am", "is", "are", "was", "were"}:
+        lemma = "have" if words[0].startswith("ha") else "be"
+        words[0] = syntax.conjugate(lemma, words[0] in {"had", "was", "were"}, number)
+    else:
+        raise Skip("no finite verb")
+    if words[-1] in {"have", "has", "had"}:
+        if verb.lower_ == "got":
+            raise Skip("the verb has no passive")
+        return [*words, "been"]
+    return [*words, "being" if verb.tag_ == "VBG" else "be"]
+
+
+def _is_past(clause: _Clause) -> bool:
+    verb = clause.verb
+    lemma = verb_lemma(verb)
+    if verb.lower_ == lemma == inflect(lemma, "VBD") and syntax.agreement(clause.subject) == "singular":
+        return True  # "He put" would be "he puts" in the present
+    return verb.tag_ in {"VBD", "VBN"}
