@@ -5,15 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.detectors.german_clauses import (
-    HABEN,
-    SEIN,
-    children,
-    feature,
-    has_plural_ending,
-    is_clause_break,
-    is_finite,
-)
+from fairseq_neuron_steer.language.detectors.german_clauses import children, feature, is_clause_break, is_finite
+from fairseq_neuron_steer.language.detectors.german_verbs import HABEN, SEIN, has_plural_ending, is_preterite
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -25,13 +18,14 @@ _FAMILIAR = re.compile(r"du|dich|dir|dein(e[mnrs]?|s)?|euch|euer|eure[mnrs]?")
 # Verb forms that go with nothing but "du" or "ihr".
 _FAMILIAR_VERB = re.compile(
     r"bist|hast|kannst|willst|musst|weißt|wirst|(sollt|könnt|würd|hatt|hätt|möcht)es?t|"
-    r"seid|habt|könnt|müsst|wollt|wisst|dürft|sollt|mögt|werdet|wärt|seht|nehmt|gebt|esst|lest|sprecht|helft|fahrt"
+    r"seid|habt|könnt|müsst|wollt|wisst|dürft|sollt|mögt|werdet|wärt|seht|nehmt|gebt|esst|lest|sprecht|helft|fahrt|lasst"
 )
 # The tagger has seen few imperatives, and takes most of them for nouns or names.
 _IMPERATIVE = re.compile(
-    r"(lass|schau|guck|sag|mach|geh|komm|hör|denk|bleib|pass|erzähl|genieß|vergiss|probier|hol|bring|zeig|"
-    r"schreib|schick|setz|stell|kauf|ruf|versuch|nimm|gib|sieh|lies|hilf|sprich|iss|wirf|tu)t?"
+    r"(lass|schau|guck|sag|mach|geh|komm|hör|denk|bleib|pass|erzähl|genieß|probier|hol|bring|zeig|schreib|schick|"
+    r"setz|stell|kauf|ruf|versuch)t?|vergiss|nimm|gib|sieh|lies|hilf|sprich|iss|wirf|tu"
 )
+_ALSO_NOUNS = {"Versuch", "Kauf", "Pass", "Ruf", "Schau"}
 _OPENERS = set("\"'„“”‚‘’«»‹›([–—-*•")
 _SENTENCE_ENDS = set(".!?:…") | {"..."}
 
@@ -60,7 +54,7 @@ def _starts_sentence(token: Token) -> bool:
 def _is_familiar(token: Token) -> bool:
     word = token.lower_
     if word == "du":
-        return not _is_inside_name(token)
+        return not _is_inside_name(token) and token.doc[token.i + 1 : token.i + 3].text != "meine Güte"
     if word == "ihr":
         return _is_plural_you(token)
     if _FAMILIAR.fullmatch(word):
@@ -81,7 +75,7 @@ def _is_plural_you(ihr: Token) -> bool:
     if ihr.tag_ != "PPER" or (ihr.is_title and not _starts_sentence(ihr)):
         return False
     verb = next((word for word in ihr.ancestors if is_finite(word)), None)
-    if verb is None or not verb.lower_.endswith("t") or verb.lower_ in ("ist", "hat", "gibt", "geht", "gefällt"):
+    if verb is None or not verb.lower_.endswith("t") or verb.lower_ in ("ist", "hat", "gibt", "gefällt"):
         return False
     return all(subject == ihr for subject in children(verb, "sb", "ep"))
 
@@ -91,6 +85,8 @@ def _is_imperative(token: Token) -> bool:
     if token.i + 1 == len(doc) or not (token.tag_ == "VVIMP" or _IMPERATIVE.fullmatch(token.lower_)):
         return False
     if token.lower_.endswith("n") or token.lower_ in ("siehe", "bitte", "danke"):
+        return False
+    if token.text in _ALSO_NOUNS and token.tag_ == "NN" and token.nbor().tag_ not in ("PPER", "PRF", "ADV", "PTKVZ"):
         return False
     opens_clause = _starts_sentence(token) or token.nbor(-1).lower_ in ("bitte", "also")
     if token.lower_.endswith("t"):
@@ -115,11 +111,10 @@ def _reads_as_polite(token: Token) -> bool:
     verb = next((word for word in doc[token.i + 1 :] if is_finite(word)), None)
     if verb is None:
         return True
-    if token.text == "Sie" and not has_plural_ending(verb):
+    if token.text == "Sie" and not has_plural_ending(verb.lower_):
         return False
     is_auxiliary = verb.tag_ == "VMFIN" or HABEN.fullmatch(verb.lower_) or SEIN.fullmatch(verb.lower_)
-    is_narrative = feature(verb, "Tense") == "Past" and feature(verb, "Mood") != "Sub"
-    return not is_narrative or (token.text == "Sie" and bool(is_auxiliary))
+    return not is_preterite(verb.lower_) or (token.text == "Sie" and bool(is_auxiliary))
 
 
 def _could_be_antecedent(word: Token) -> bool:

@@ -5,19 +5,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.detectors.german_clauses import (
-    children,
-    feature,
-    has_plural_ending,
-    main_verb,
-    subject_of,
-)
+from fairseq_neuron_steer.language.detectors.german_clauses import children, feature, main_verb, subject_of
+from fairseq_neuron_steer.language.detectors.german_verbs import has_plural_ending
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 _GENDERS = {"Fem": "feminine", "Masc": "masculine", "Neut": "neuter"}
-_NUMBERS = {"Sing": "singular", "Plur": "plural"}
 _SINGULAR_PRONOUNS = {"ich", "du", "er", "man", "jemand", "niemand"}
 _SPEAKERS = {"ich", "du", "wir", "ihr"}
 _SINGULAR_DETERMINERS = re.compile(r"das|der|eine?|jede[rs]?|diese[rs]|[mdsk]ein|ihr|unser|euer")
@@ -26,24 +20,29 @@ _MASCULINE_DETERMINERS = re.compile(r"der|(jed|jen|dies|welch)er")
 _OTHER_DETERMINERS = re.compile(r"[mdsk]?ein|ihr|unser|euer")
 
 # Nouns for people whose ending tells their gender, whatever article a translation gave them.
-_FEMININE_NOUN = re.compile(
-    r"\w*((?<!ma)(?<!gly)(?<!glyz)er|ist|ent|ant|eur|[st]or|ärzt|anwält|köch|chef|freund|nachbar|könig|wirt|kund|"
-    r"[^a]log|kolleg|expert|soldat|pilot|architekt|graf|kandidat|är|zeug|held|athlet|beamt)in(nen)?|"
-    r"\w*(frau|frauen|schwestern?|tochter|töchter|mutter|mütter)"
+_FEMININE_SINGULAR = re.compile(
+    r"\w*(er|ist|ent|ant|eur|[st]or|rzt|anwält|köch|chef|freund|nachbar|könig|wirt|kund|log|kolleg|expert|at|ot|"
+    r"ekt|graf|är|kar|zeug|held|let|beamt|[ae]ut|urg|nom)in|\w*(frau|schwester|tochter|mutter)"
 )
+_FEMININE_PLURAL = re.compile(r"\w{3,}innen|\w*(frauen|schwestern|töchter|mütter)")
 _MASCULINE_NOUN = re.compile(
-    r"\w*(\w\w[^aeiou]ler|[^aeiou]ner|iker|[^e]rer|iter|ger|ister|[^aeiou]ker|äufer|ater|arzt|anwalt|koch|chef|"
-    r"freund|nachbar|könig|mann|eur|[st]or|loge|kollege|student|präsident|assistent|patient|[lnzr]ist|pilot|soldat)"
+    r"\w*(\w\w[^aeiou]ler|[^aeiou]ner|rer|iter|ger|ister|[^aeiou]ker|iker|äufer|ater|änzer|scher|ichter|neider|"
+    r"bauer|arzt|anwalt|koch|chef|freund|nachbar|könig|mann|eur|[st]or|loge|kollege|student|präsident|assistent|"
+    r"patient|[lnzr]ist|pilot|soldat)"
 )
-_NOT_MASCULINE = re.compile(r"\w*(lager|register|theater|gewitter|gitter|leiter|liter|frist|labor|\btor)|list")
+_NOT_MASCULINE = re.compile(
+    r"\w*(lager|register|theater|gewitter|gitter|liter|frist|sichter|lichter|hörner|körner)|leiter|tor|list"
+)
+# Chemicals and the like that end as the nouns for women do.
+_NOT_FEMININE = re.compile(r"\w*(cholesterin|glyzerin|platin|nikotin|kreatin|satin|gratin)")
 
 
 def gender(doc: Doc) -> str:
     """One of "feminine", "masculine", "neuter", "mixed" where article and noun disagree, or "none"."""
-    verb, subject = _verb_and_subject(doc)
-    if subject is None:
+    verb = main_verb(doc)
+    if verb is None or (subject := subject_of(verb)) is None:
         return "none"
-    is_plural = verb is not None and has_plural_ending(verb)
+    is_plural = has_plural_ending(verb.lower_)
     word = subject.lower_
     if word == "er":
         return "masculine"
@@ -60,21 +59,14 @@ def gender(doc: Doc) -> str:
 
 def number(doc: Doc) -> str:
     """One of "singular", "plural", "mixed" where subject and verb disagree, or "none"."""
-    verb, subject = _verb_and_subject(doc)
-    if subject is None:
+    verb = main_verb(doc)
+    if verb is None or (subject := subject_of(verb)) is None:
         return "none"
-    if verb is None:
-        return _NUMBERS.get(feature(subject, "Number") or "", "none")
     if subject.lower_ == "ihr":
         return "plural"
-    if has_plural_ending(verb):
+    if has_plural_ending(verb.lower_):
         return "mixed" if _is_surely_singular(subject) and not children(verb, "pd") else "plural"
     return "mixed" if _is_surely_plural(subject) else "singular"
-
-
-def _verb_and_subject(doc: Doc) -> tuple[Token | None, Token | None]:
-    verb = main_verb(doc)
-    return verb, None if verb is None else subject_of(verb)
 
 
 def _determiner(noun: Token) -> str:
@@ -84,7 +76,7 @@ def _determiner(noun: Token) -> str:
 
 def _gender_by_ending(noun: Token) -> str | None:
     word = noun.lower_.rpartition("-")[2]
-    if _FEMININE_NOUN.fullmatch(word):
+    if _FEMININE_PLURAL.fullmatch(word) or (_FEMININE_SINGULAR.fullmatch(word) and not _NOT_FEMININE.fullmatch(word)):
         return "feminine"
     return "masculine" if _MASCULINE_NOUN.fullmatch(word) and not _NOT_MASCULINE.fullmatch(word) else None
 
@@ -104,7 +96,7 @@ def _noun_gender(noun: Token, is_plural: bool) -> str:
     return guess
 
 
-def _name_gender(name: Token, verb: Token | None, is_plural: bool) -> str:
+def _name_gender(name: Token, verb: Token, is_plural: bool) -> str:
     """A name has the gender of its title, article or predicate. The parser's guess from the name alone comes last."""
     for noun in children(name, "nk", "pnc", "app"):
         if noun.tag_ == "NN":
@@ -113,22 +105,22 @@ def _name_gender(name: Token, verb: Token | None, is_plural: bool) -> str:
     return predicate if predicate != "none" and not _determiner(name) else _noun_gender(name, is_plural)
 
 
-def _predicate_gender(verb: Token | None) -> str:
+def _predicate_gender(verb: Token) -> str:
     """The gender that "Ich bin Lehrerin" gives to its subject."""
-    predicates = [] if verb is None else children(verb, "pd")
+    predicates = children(verb, "pd")
     return next(filter(None, (_gender_by_ending(noun) for noun in predicates if noun.tag_ == "NN")), "none")
 
 
 def _is_surely_singular(subject: Token) -> bool:
     if any(word.dep_ in ("cd", "cj") for word in subject.subtree):
         return False
-    if subject.lower_ in _SINGULAR_PRONOUNS:
+    if subject.lower_ in _SINGULAR_PRONOUNS or (subject.tag_ == "NN" and _FEMININE_SINGULAR.fullmatch(subject.lower_)):
         return True
     # "Eine Reihe von Leuten kamen" is common, so a noun with an attribute behind it is let pass.
     return subject.n_rights == 0 and _SINGULAR_DETERMINERS.fullmatch(_determiner(subject)) is not None
 
 
 def _is_surely_plural(subject: Token) -> bool:
-    if subject.lower_ == "wir" or subject.lower_.endswith("innen"):
+    if subject.lower_ == "wir" or _FEMININE_PLURAL.fullmatch(subject.lower_):
         return True
     return _determiner(subject) == "die" and subject.tag_ == "NN" and _gender_by_ending(subject) == "masculine"

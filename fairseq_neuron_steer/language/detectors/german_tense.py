@@ -2,40 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.detectors.german_clauses import (
+from fairseq_neuron_steer.language.detectors.german_clauses import children, closing_words, is_participle, main_verb
+from fairseq_neuron_steer.language.detectors.german_verbs import (
+    CONDITIONAL,
     HABEN,
+    PARTICIPLE_SHAPE,
+    PERFECT_WITH_SEIN,
     SEIN,
     WERDEN,
-    children,
-    closing_word,
-    feature,
-    has_participle_shape,
-    is_participle,
-    main_verb,
-    verb_chain,
+    is_preterite,
 )
 from fairseq_neuron_steer.language.detectors.german_voice import is_passive_auxiliary
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
-
-_CONDITIONAL = re.compile(r"(würde|hätte|wäre?|könnte|müsste|müßte|dürfte|sollte|gäbe|käme|ginge|bliebe)(n|st|t)?")
-_PAST = re.compile(r"(war|wurde|hatte|konnte|musste|mußte|durfte|wollte|mochte)(e?n|st|t)?")
-_PRESENT_MODAL = re.compile(r"(kann|könn|muss|muß|müss|darf|dürf|soll|will|woll|mag|mög|möcht)(e|en|e?st|e?t)?")
-
-# Participles that form their perfect with "sein". With any other, "ist geschlossen" is a state in the present.
-_PERFECT_WITH_SEIN = re.compile(
-    r"\w*(worden|gewesen|blieben|gangen|kommen|fahren|flogen|laufen|fallen|storben|wachsen|stiegen|sunken|"
-    r"sprungen|flohen|schwunden|schwommen|gereist|gerannt|geritten|gewandert|gekehrt|gelandet|gefolgt|erfolgt|"
-    r"getreten|gerückt|gerutscht|gestürzt|gestartet|gescheitert|geklettert|getaucht|geeilt|geflüchtet|gelangt|"
-    r"gedrungen|gewichen|geflossen|gekrochen|gesegelt|geplatzt|geschrumpft|gerollt|gewechselt|geraten|marschiert)|"
-    r"passiert|geschehen|gelungen|misslungen|erschienen|entstanden|begegnet|explodiert|ertrunken|erkrankt|"
-    r"(auf|er)wacht|aufgewacht|aufgestanden|eingeschlafen|eingetroffen|(um|ein|aus|weg)gezogen|"
-    r"(aus|auf|ein|zusammen)gebrochen|verunglückt|ausgeschieden|gestoßen|geschmolzen|kollidiert|eskaliert"
-)
 
 
 def tense(doc: Doc) -> str:
@@ -43,43 +25,32 @@ def tense(doc: Doc) -> str:
     verb = main_verb(doc)
     if verb is None:
         return "none"
-    word = verb.lower_
-    if _PAST.fullmatch(word) or _is_perfect(verb):
+    if is_preterite(verb.lower_) or _is_perfect(verb):
         return "past"
-    if _CONDITIONAL.fullmatch(word):
+    if CONDITIONAL.fullmatch(verb.lower_):
         return "conditional"
-    if WERDEN.fullmatch(word):
-        is_future = any(part.tag_.endswith("INF") for part in verb_chain(verb)) and not is_passive_auxiliary(verb)
-        return "future" if is_future else "present"
-    if HABEN.fullmatch(word) or SEIN.fullmatch(word) or _PRESENT_MODAL.fullmatch(word):
-        return "present"
-    return "past" if _is_preterite(verb) else "present"
+    return "future" if _is_future(verb) else "present"
+
+
+def _complements(auxiliary: Token) -> list[Token]:
+    """The words that may complete an auxiliary, by the parse or by word order. An infinitive with "zu" does not."""
+    words = [*children(auxiliary, "oc", "pd"), *closing_words(auxiliary)]
+    return [word for word in words if not children(word, "pm")]
 
 
 def _is_perfect(verb: Token) -> bool:
-    has_haben = HABEN.fullmatch(verb.lower_) is not None
-    if not has_haben and not SEIN.fullmatch(verb.lower_):
+    if SEIN.fullmatch(verb.lower_):
+        return any(PERFECT_WITH_SEIN.fullmatch(word.text) and word.is_lower for word in _complements(verb))
+    if not HABEN.fullmatch(verb.lower_):
         return False
-    closing = closing_word(verb)
-    parts = [*children(verb, "oc", "pd"), *([closing] if closing is not None else [])]
-    parts = [part for part in parts if not children(part, "pm")]
-    if not has_haben:
-        return any(_PERFECT_WITH_SEIN.fullmatch(part.text) and part.lower_ != "willkommen" for part in parts)
     # A bare infinitive after "haben" stands for a participle: "hat kommen müssen".
-    return any(
-        is_participle(part) or part.tag_.endswith("INF") or (part.tag_ == "VVFIN" and _is_mistagged(part, closing))
-        for part in parts
+    return any(is_participle(word) or word.tag_.endswith("INF") for word in _complements(verb)) or any(
+        word.tag_ in ("VVFIN", "ADJD") and PARTICIPLE_SHAPE.fullmatch(word.text) for word in closing_words(verb)
     )
 
 
-def _is_mistagged(part: Token, closing: Token | None) -> bool:
-    return closing is not None and part == closing and has_participle_shape(part)
-
-
-def _is_preterite(verb: Token) -> bool:
-    word, lemma = verb.lower_, verb.lemma_.lower()
-    if re.search(r"[td]ete(n|st)?$", word):
-        return True
-    if re.search(r"ten?$", word) and lemma.endswith("n") and not lemma.endswith("ten") and lemma != word:
-        return True
-    return feature(verb, "Tense") == "Past"
+def _is_future(verb: Token) -> bool:
+    if not WERDEN.fullmatch(verb.lower_):
+        return False
+    infinitives = [word for word in _complements(verb) if word.tag_.endswith("INF")]
+    return any(word.tag_ != "VVINF" or not is_passive_auxiliary(verb) for word in infinitives)

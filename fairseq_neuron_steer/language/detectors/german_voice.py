@@ -5,24 +5,17 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.detectors.german_clauses import (
-    WERDEN,
-    children,
-    closing_word,
-    has_participle_shape,
-    is_participle,
-)
+from fairseq_neuron_steer.language.detectors.german_clauses import children, closing_words, is_participle
+from fairseq_neuron_steer.language.detectors.german_verbs import PARTICIPLE_SHAPE, WERDEN
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 CUE = re.compile(rf"\b({WERDEN.pattern})", re.IGNORECASE)
 
-# Shaped like participles, but after "werden" they mean "become ...".
-_ADJECTIVES = re.compile(
-    r"bekannt|beliebt|berühmt|bewu(ss|ß)t|verrückt|gerecht|ernst|erwachsen|betrunken|verlegen|gewohnt|bereit|"
-    r"geschickt|kompliziert|vertraut|überfällig|geworden|gewesen|gestern|erneut|erst|beste[n]?"
-)
+# After "werden" these mean "become ...": the first even if they are tagged as participles, the others if not.
+_NEVER_PASSIVE = {"bekannt", "berühmt", "beliebt", "verrückt", "bewusst", "bewußt"}
+_LOOKALIKES = re.compile(r"gerecht|ernst|erwachsen|betrunken|verlegen|bereit|geschickt|kompliziert|vertraut|\w+[ae]nt")
 
 
 def voice(doc: Doc) -> str:
@@ -46,25 +39,20 @@ def is_passive_auxiliary(token: Token) -> bool:
         return False
     if token.lower_ == "worden":
         return True
-    complements = children(token, "oc", "pd")
-    if any(is_participle(word) and word.tag_ == "VVPP" and not _is_become(word) for word in complements):
-        return True
-    closing = closing_word(token)
-    return any(_completes_passive(token, word) for word in [*complements, closing] if word is not None)
-
-
-def _is_become(word: Token) -> bool:
-    return word.lower_ in ("bekannt", "berühmt", "beliebt", "verrückt", "bewusst")
+    return any(_completes_passive(token, word) for word in [*children(token, "oc", "pd"), *closing_words(token)])
 
 
 def _completes_passive(werden: Token, word: Token) -> bool:
-    """Whether `word` is the auxiliary's participle, although the parser attached or tagged it otherwise."""
-    if word.tag_ == "VVPP":
-        return not _is_become(word)
-    if not has_participle_shape(word) or _ADJECTIVES.fullmatch(word.lower_) or children(word, "pm"):
+    """Whether `word` is the auxiliary's participle, whatever the tagger took it for."""
+    if word.lower_ in _NEVER_PASSIVE:
         return False
-    if word.lower_.endswith("t"):
-        return word.tag_ in ("ADJD", "VVFIN", "VVINF")
+    if word.tag_ == "VVPP":
+        return True
+    is_other_clause = word.tag_ == "VVFIN" and children(word, "sb", "cp") and children(werden, "sb")
+    if word.tag_ not in ("ADJD", "VVFIN", "VVINF") or is_other_clause or children(word, "pm"):
+        return False
+    if not PARTICIPLE_SHAPE.fullmatch(word.text) or _LOOKALIKES.fullmatch(word.text):
+        return False
     # "vergessen" is also an infinitive, but "wurde" and the infinitive "werden" never make a future.
     makes_no_future = werden.lower_.startswith("wurde") or werden.tag_ == "VAINF"
-    return word.tag_ in ("ADJD", "VVFIN", "VVINF") and (makes_no_future or bool(children(word, "sbp")))
+    return word.text.endswith("t") or makes_no_future or bool(children(word, "sbp"))

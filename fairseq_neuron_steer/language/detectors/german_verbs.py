@@ -1,0 +1,84 @@
+"""What the form of a German verb tells.
+
+spaCy's morphology gets the tense of about one plain sentence in ten wrong ("Die Tänzer sangen ein Lied"). The verbs
+that do not follow the rule are a closed class, so they are listed here.
+"""
+
+from __future__ import annotations
+
+import re
+
+
+def _any_of(words: str) -> str:
+    return f"(?:{'|'.join(words.split())})"
+
+
+WERDEN = re.compile(r"werd(en?)?|werdet|werdest|wirst|wird|w[uü]rde(n|st|t)?|worden")
+HABEN = re.compile(r"hab(e|en|t|est)?|hast|hat|h[aä]tte(n|st|t)?")
+SEIN = re.compile(r"bin|bist|ist|sind|seid|sei(n|en|e?st)?|war(en|st|t)?|wäre?(n|st|t)?")
+CONDITIONAL = re.compile(
+    _any_of("würde hätte wäre könnte müsste müßte dürfte sollte bräuchte wüsste gäbe käme fände stünde läge")
+    + "(n|st|t)?|(ginge|bliebe|ließe|wär)"
+)
+
+_SEPARABLE = _any_of(
+    "ab an auf aus bei dar durch ein empor entgegen fern fest fort frei gegenüber heim her heran heraus herunter "
+    "hervor hin hinaus hinter hinzu hoch los mit nach nieder sicher statt teil um unter voll vor voran voraus vorbei "
+    "wahr weg weiter wieder zu zurück zusammen"
+)
+_INSEPARABLE = _any_of("ge be emp ent er miss ver zer über unter wider")
+_PREFIXES = f"(?:{_SEPARABLE}|{_INSEPARABLE}){{0,3}}"
+
+PARTICIPLE_SHAPE = re.compile(rf"{_SEPARABLE}?{_INSEPARABLE}\w{{2,}}(t|en)|\w+iert|\w*getan")
+
+_STRONG_PAST_STEMS = _any_of(
+    "aß band barg bat biss blieb blies bog bot brach briet drang fahl fand fiel fing flocht flog floh floss floß focht "
+    "fraß fror fuhr gab galt gann gebar ging glich glitt goss griff grub half hielt hieß hing hob kam klang kniff "
+    "kroch lag las lief lieh ließ litt log lor lud maß mied nahm noss pfahl pfand pfiff pfing pries rang rann rieb "
+    "rief riet riss riß ritt roch sah sang sank saß schah schied schien schlang schlich schlief schliff schloss "
+    "schloß schlug schmiss schmolz schnitt schob schoss schoß schrak schrie schrieb schritt schuf schwamm schwand "
+    "schwang schwieg schwoll schwor sog sprach sprang stach stahl stand stank starb stieg stieß strich stritt tat traf "
+    "trank trat trieb trog trug vergaß verdarb wann war warb warf wich wies wog wuchs wurde wusch zieh zog zwang"
+)
+# "gelangen" is also a present, and "gelang" only a past.
+_STRONG_PAST = re.compile(rf"{_PREFIXES}{_STRONG_PAST_STEMS}(e?n|e?st)?|(ge|miss)lang|wart|wurdet")
+_WEAK_PAST = re.compile(r"\w{2,}te(n|st)?|(hatt|konnt|musst|durft|wollt)et|\w*[td]etet")
+# Stems that end in t, whose present ("wir warten") looks like a weak past ("wir sparten").
+_T_STEMS = _any_of(
+    "acht anstalt antwort arbeit ausweit beobacht bet beut biet bitt blut brat breit brüt chatt deut dicht duft falt "
+    "fast fecht flecht flücht flut fürcht fürwort gelt gift gleit glätt gutacht gewährleist haft halt haupt heft "
+    "heirat host hust hüt härt inhalt kost kraft knet last laut leist leit leucht list läut lüft markt miet mut möcht "
+    "nicht ort out pacht pflicht post rat reit rett richt rost rüst schalt schicht schlacht schlicht schreit schütt "
+    "sicht spalt spott stalt start statt stift streit tast test tracht tret tröst töt walt wart weit wert wett "
+    "wirtschaft wüst wüt zicht zücht ächt übernacht"
+)
+_PRESENT_IN_T = re.compile(rf"{_PREFIXES}{_T_STEMS}e(n|st)?")
+
+# Participles that form their perfect with "sein". With any other, "ist geschlossen" is a state in the present.
+PERFECT_WITH_SEIN = re.compile(
+    r"(?!willkommen|vollkommen)\w*"
+    + _any_of(
+        "worden gewesen blieben gangen kommen fahren flogen laufen fallen storben wachsen stiegen sunken sprungen "
+        "flohen schwunden schwommen gereist gerannt geritten gewandert gekehrt gelandet gefolgt erfolgt getreten "
+        "gerückt gerutscht gestürzt gestartet gescheitert geklettert getaucht geeilt geflüchtet gelangt gedrungen "
+        "gewichen geflossen gekrochen gesegelt geplatzt geschrumpft gerollt gewechselt geraten marschiert spaziert"
+    )
+    + "|"
+    + _any_of(
+        "passiert geschehen gelungen misslungen erschienen entstanden begegnet explodiert ertrunken erkrankt erwacht "
+        "aufgewacht aufgestanden eingeschlafen eingetroffen (um|ein|aus|weg)?gezogen (aus|auf|ein|zusammen)gebrochen "
+        "verunglückt ausgeschieden gestoßen geschmolzen kollidiert eskaliert abgebrannt"
+    )
+)
+
+
+def is_preterite(word: str) -> bool:
+    """Whether a finite verb, in lower case, is in the simple past."""
+    if CONDITIONAL.fullmatch(word):
+        return False
+    return bool(_STRONG_PAST.fullmatch(word) or (_WEAK_PAST.fullmatch(word) and not _PRESENT_IN_T.fullmatch(word)))
+
+
+def has_plural_ending(word: str) -> bool:
+    """Whether a finite verb, in lower case, has the form that goes with "wir" and the plural "sie"."""
+    return word in ("sind", "tun") or (word.endswith(("en", "ern", "eln")) and not word.endswith("schien"))
