@@ -45,8 +45,12 @@ def read_table(path: PathLike | None, wanted: Sequence[str], encoding: str = "ut
 
     The header settles the separator. Titles above it, empty rows and repeats of it are passed over.
     """
-    name = input_name(path)
-    lines = enumerate(read_lines(path, encoding), start=1)
+    return parse_table(input_name(path), read_lines(path, encoding), wanted)
+
+
+def parse_table(name: str, text: Iterable[str], wanted: Sequence[str]) -> Table:
+    """`read_table` for lines that are already being read, as when a caller has looked into a pipe."""
+    lines = enumerate(text, start=1)
     top = list(itertools.islice(lines, _HEADER_WITHIN_LINES))
     for number, line in top:
         found = find_header(line, wanted)
