@@ -31,6 +31,7 @@ class Attribute:
     values: tuple[str, ...] = ()
     # A line in which this is not found gets a no without being parsed.
     cue: re.Pattern[str] | None = None
+    needs_lemmas: bool = False
 
 
 def _family(
@@ -47,7 +48,7 @@ def _family(
 
 _GERMAN = [
     *_family("voice", german_voice.voice, {"passive": german_voice.CUE, "active": None}),
-    Attribute("paper-passive", german_voice.is_paper_passive),
+    Attribute("paper-passive", german_voice.is_paper_passive, needs_lemmas=True),
     *_family("address", german_address.address, {"informal": None, "formal": german_address.FORMAL_CUE}, ("mixed",)),
     *_family("tense", german_tense.tense, {"past": None, "present": None}, ("future", "conditional")),
     *_family("gender", german_subject.gender, {"feminine": None, "masculine": None}, ("neuter", "mixed")),

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.german_clauses import children, feature, is_clause_break, is_finite
-from fairseq_neuron_steer.language.detectors.german_verbs import HABEN, SEIN, has_plural_ending, is_preterite
+from fairseq_neuron_steer.language.detectors.german_verbs import (
+    CONDITIONAL,
+    HABEN,
+    SEIN,
+    has_plural_ending,
+    is_preterite,
+)
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -26,6 +33,8 @@ _IMPERATIVE = re.compile(
     r"setz|stell|kauf|ruf|versuch)t?|vergiss|nimm|gib|sieh|lies|hilf|sprich|iss|wirf|tu"
 )
 _ALSO_NOUNS = {"Versuch", "Kauf", "Pass", "Ruf", "Schau"}
+_NOT_IMPERATIVES = {"bitte", "danke", "siehe", "habe", "werde", "finde", "hoffe", "liebe"}
+_OBJECT_START = re.compile(r"den|die|das|eine?|einen|diesen?|dieses|mich|mir|uns|ihn|ihm")
 _OPENERS = set("\"'„“”‚‘’«»‹›([–—-*•")
 _SENTENCE_ENDS = set(".!?:…") | {"..."}
 
@@ -61,7 +70,7 @@ def _is_familiar(token: Token) -> bool:
         return not token.is_upper or token.doc.text.isupper()
     if _FAMILIAR_VERB.fullmatch(word):
         return token.is_lower or token.tag_.startswith("V")
-    return _is_imperative(token)
+    return _is_imperative(token) or _is_imperative_in_e(token)
 
 
 def _is_inside_name(du: Token) -> bool:
@@ -84,7 +93,7 @@ def _is_imperative(token: Token) -> bool:
     doc = token.doc
     if token.i + 1 == len(doc) or not (token.tag_ == "VVIMP" or _IMPERATIVE.fullmatch(token.lower_)):
         return False
-    if token.lower_.endswith("n") or token.lower_ in ("siehe", "bitte", "danke"):
+    if token.lower_.endswith("n") or token.lower_ in _NOT_IMPERATIVES:
         return False
     if token.text in _ALSO_NOUNS and token.tag_ == "NN" and token.nbor().tag_ not in ("PPER", "PRF", "ADV", "PTKVZ"):
         return False
@@ -97,6 +106,18 @@ def _is_imperative(token: Token) -> bool:
     return opens_clause and token.nbor().lower_ not in ("ich", "-")
 
 
+def _is_imperative_in_e(token: Token) -> bool:
+    """As in "Öffne das Fenster": a first word in -e with an object right behind it, and no other verb or "ich"."""
+    if not token.lower_.endswith("e") or token.lower_ in _NOT_IMPERATIVES or CONDITIONAL.fullmatch(token.lower_):
+        return False
+    if not (_starts_sentence(token) or token.nbor(-1).lower_ == "bitte") or is_preterite(token.lower_):
+        return False
+    rest = list(itertools.takewhile(lambda word: not is_clause_break(word), token.doc[token.i + 1 :]))
+    if not rest or not _OBJECT_START.fullmatch(rest[0].text) or not token.tag_.startswith(("VV", "ADJ", "N")):
+        return False
+    return not any(is_finite(word) or word.lower_ == "ich" for word in rest)
+
+
 def _reads_as_polite(token: Token) -> bool:
     """Decide for a "Sie" or "Ihr" whose capital tells nothing: "she", "they" or "you"?
 
@@ -106,12 +127,14 @@ def _reads_as_polite(token: Token) -> bool:
     doc = token.doc
     if any(_could_be_antecedent(word) for word in doc[: token.i]):
         return False
-    if any(word.text in ("sie", "ihnen") or (word.tag_ == "PPOSAT" and word.text.startswith("ihr")) for word in doc):
+    before_next_noun = itertools.takewhile(lambda word: word.tag_ not in ("NN", "NE"), doc[token.i + 1 :])
+    if any(_POLITE.fullmatch(word.text.title()) and word.is_lower for word in before_next_noun):
         return False
     verb = next((word for word in doc[token.i + 1 :] if is_finite(word)), None)
     if verb is None:
         return True
-    if token.text == "Sie" and not has_plural_ending(verb.lower_):
+    is_her = token.text == "Ihr" and verb.i == token.i + 1
+    if is_her or (token.text == "Sie" and not has_plural_ending(verb.lower_)):
         return False
     is_auxiliary = verb.tag_ == "VMFIN" or HABEN.fullmatch(verb.lower_) or SEIN.fullmatch(verb.lower_)
     return not is_preterite(verb.lower_) or (token.text == "Sie" and bool(is_auxiliary))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.german_clauses import children, closing_words, is_participle, main_verb
 from fairseq_neuron_steer.language.detectors.german_verbs import (
+    ALSO_INFINITIVE,
     CONDITIONAL,
     HABEN,
     PARTICIPLE_SHAPE,
@@ -52,5 +53,5 @@ def _is_perfect(verb: Token) -> bool:
 def _is_future(verb: Token) -> bool:
     if not WERDEN.fullmatch(verb.lower_):
         return False
-    infinitives = [word for word in _complements(verb) if word.tag_.endswith("INF")]
-    return any(word.tag_ != "VVINF" or not is_passive_auxiliary(verb) for word in infinitives)
+    infinitives = [w for w in _complements(verb) if w.tag_.endswith("INF") or ALSO_INFINITIVE.fullmatch(w.text)]
+    return any(word.tag_ in ("VAINF", "VMINF") or not is_passive_auxiliary(verb) for word in infinitives)

@@ -22,23 +22,29 @@ CONDITIONAL = re.compile(
 )
 
 _SEPARABLE = _any_of(
-    "ab an auf aus bei dar durch ein empor entgegen fern fest fort frei gegenüber heim her heran heraus herunter "
-    "hervor hin hinaus hinter hinzu hoch los mit nach nieder sicher statt teil um unter voll vor voran voraus vorbei "
-    "wahr weg weiter wieder zu zurück zusammen"
+    "ab an auf aus bei bekannt dar durch ein empor entgegen fern fest fort frei gegenüber heim her heran heraus "
+    "herunter hervor hin hinaus hinter hinzu hoch los mit nach nieder sicher statt teil um unter voll vor voran "
+    "voraus vorbei wahr weg weiter wieder zu zurück zusammen"
 )
 _INSEPARABLE = _any_of("ge be emp ent er miss ver zer über unter wider")
 _PREFIXES = f"(?:{_SEPARABLE}|{_INSEPARABLE}){{0,3}}"
 
 PARTICIPLE_SHAPE = re.compile(rf"{_SEPARABLE}?{_INSEPARABLE}\w{{2,}}(t|en)|\w+iert|\w*getan")
+# Participles that are spelt as their infinitive: "wird vergessen" is a passive or a future.
+ALSO_INFINITIVE = re.compile(
+    rf"{_SEPARABLE}?(be|emp|ent|er|ver|zer|über|unter)"
+    + _any_of("fahr fall fang geb gess grab halt komm lad lass lauf les mess rat ruf schlag seh stoß trag tret")
+    + "en"
+)
 
 _STRONG_PAST_STEMS = _any_of(
     "aß band barg bat biss blieb blies bog bot brach briet drang fahl fand fiel fing flocht flog floh floss floß focht "
     "fraß fror fuhr gab galt gann gebar ging glich glitt goss griff grub half hielt hieß hing hob kam klang kniff "
-    "kroch lag las lief lieh ließ litt log lor lud maß mied nahm noss pfahl pfand pfiff pfing pries rang rann rieb "
+    "kroch lag las lief lieh ließ litt log lor lud maß mied nahm noss pfiff pries rang rann rieb "
     "rief riet riss riß ritt roch sah sang sank saß schah schied schien schlang schlich schlief schliff schloss "
     "schloß schlug schmiss schmolz schnitt schob schoss schoß schrak schrie schrieb schritt schuf schwamm schwand "
     "schwang schwieg schwoll schwor sog sprach sprang stach stahl stand stank starb stieg stieß strich stritt tat traf "
-    "trank trat trieb trog trug vergaß verdarb wann war warb warf wich wies wog wuchs wurde wusch zieh zog zwang"
+    "trank trat trieb trog trug vergaß verdarb wann war warb warf wich wies wog wuchs wurde wusch zog zwang"
 )
 # "gelangen" is also a present, and "gelang" only a past.
 _STRONG_PAST = re.compile(rf"{_PREFIXES}{_STRONG_PAST_STEMS}(e?n|e?st)?|(ge|miss)lang|wart|wurdet")

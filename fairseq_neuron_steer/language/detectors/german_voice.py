@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.german_clauses import children, closing_words, is_participle
-from fairseq_neuron_steer.language.detectors.german_verbs import PARTICIPLE_SHAPE, WERDEN
+from fairseq_neuron_steer.language.detectors.german_verbs import ALSO_INFINITIVE, PARTICIPLE_SHAPE, WERDEN
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -15,7 +15,7 @@ CUE = re.compile(rf"\b({WERDEN.pattern})", re.IGNORECASE)
 
 # After "werden" these mean "become ...": the first even if they are tagged as participles, the others if not.
 _NEVER_PASSIVE = {"bekannt", "berühmt", "beliebt", "verrückt", "bewusst", "bewußt"}
-_LOOKALIKES = re.compile(r"gerecht|ernst|erwachsen|betrunken|verlegen|bereit|geschickt|kompliziert|vertraut|\w+[ae]nt")
+_LOOKALIKES = re.compile(r"gerecht|ernst|erwachsen|betrunken|verlegen|bereit|geschickt|kompliziert|vertraut")
 
 
 def voice(doc: Doc) -> str:
@@ -46,6 +46,10 @@ def _completes_passive(werden: Token, word: Token) -> bool:
     """Whether `word` is the auxiliary's participle, whatever the tagger took it for."""
     if word.lower_ in _NEVER_PASSIVE:
         return False
+    # "wurde" and the infinitive "werden" never make a future, and a passive has no accusative object.
+    makes_no_future = werden.lower_.startswith("wurde") or werden.tag_ == "VAINF"
+    if ALSO_INFINITIVE.fullmatch(word.text) and not makes_no_future and children(word, "oa"):
+        return False
     if word.tag_ == "VVPP":
         return True
     is_other_clause = word.tag_ == "VVFIN" and children(word, "sb", "cp") and children(werden, "sb")
@@ -53,6 +57,4 @@ def _completes_passive(werden: Token, word: Token) -> bool:
         return False
     if not PARTICIPLE_SHAPE.fullmatch(word.text) or _LOOKALIKES.fullmatch(word.text):
         return False
-    # "vergessen" is also an infinitive, but "wurde" and the infinitive "werden" never make a future.
-    makes_no_future = werden.lower_.startswith("wurde") or werden.tag_ == "VAINF"
     return word.text.endswith("t") or makes_no_future or bool(children(word, "sbp"))
