@@ -10,7 +10,15 @@ __version__ = "0.1.0"
 
 # Exported lazily: commands that need neither torch nor fairseq should not wait for them.
 _MODULE_OF_EXPORT = {
+    "Activations": "core.activations",
+    "Edit": "core.edits",
+    "Ranking": "core.ranking",
+    "Steering": "core.steering",
+    "Translator": "translator",
     "UserError": "core.errors",
+    "install": "plugin",
+    "register_edit": "core.edits",
+    "steer": "translator",
 }
 __all__ = sorted(_MODULE_OF_EXPORT)
 
@@ -19,3 +27,8 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF_EXPORT:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF_EXPORT[name]}"), name)
+
+
+# Under --user-dir, fairseq is always here first.
+if "fairseq" in sys.modules:
+    __getattr__("install")()

@@ -28,6 +28,15 @@ class UserError(ValueError):
     """Bad input or settings. The message is one line: where, what is wrong, and the remedy."""
 
 
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a file and line, or a flag, in front of any UserError raised inside the block."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
+
+
 def notify(message: str) -> None:
     """Tell the user something on standard error, which never mixes with results."""
     print(f"{PROGRAM}: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,49 @@
+"""Running one of fairseq's two commands in this process, with a model folder's flags filled in."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from fairseq_neuron_steer.cli.model_options import add_folder_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_folder_options(parser)
+    parser.set_defaults(fairseq_flags=[])
+    parser.epilog = (
+        "Every other flag goes to fairseq, the steering flags of 'neuron-steer translate --help' included. "
+        "A folder of binarised data may be named, as fairseq takes it; the default is the model's folder."
+    )
+
+
+def run_fairseq(command: str, args: argparse.Namespace) -> None:
+    from fairseq_neuron_steer.modeling.overriding import overriding
+    from fairseq_neuron_steer.plugin.folders import ModelFolder
+    from fairseq_neuron_steer.translator import LENGTH_LIMIT
+
+    folder = ModelFolder.find(args.model, args.checkpoint, args.source_lang, args.target_lang)
+    task, source_lang, target_lang = folder.saved_task()
+    settings = {
+        "user_dir": Path(__file__).parent.parent,
+        "path": os.pathsep.join(map(str, folder.checkpoints)),
+        "task": task,
+        "source_lang": source_lang,
+        "target_lang": target_lang,
+        **folder.tokenisation(source_lang),
+        **LENGTH_LIMIT,
+    }
+    # The user's flags come last, so they win.
+    words = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()] + args.fairseq_flags
+    flagged = zip(["", *args.fairseq_flags], args.fairseq_flags, strict=False)
+    if not any(
+        any(Path(word).glob("dict*.txt")) and before != "--results-path"
+        for before, word in flagged
+        if os.path.isdir(word)
+    ):
+        words.insert(0, str(folder.path))
+    with overriding(sys, argv=[f"fairseq-{command}", *words]):
+        importlib.import_module(f"fairseq_cli.{command}").cli_main()
