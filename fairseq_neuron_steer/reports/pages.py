@@ -1,0 +1,29 @@
+"""Self-contained HTML pages from the templates beside this file. Every value is escaped."""
+
+from __future__ import annotations
+
+import base64
+from pathlib import Path
+
+import jinja2
+
+from fairseq_neuron_steer.core.output import text_output
+from fairseq_neuron_steer.core.text import PathLike
+
+
+def write_page(template: str, path: PathLike | None, **values: object) -> None:
+    """Render templates/`template`. It inlines styles and scripts with `include`, and pictures with `|png_uri`."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["png_uri"] = _png_uri
+    with text_output(path) as stream:
+        stream.writelines(environment.get_template(template).generate(**values))
+
+
+def _png_uri(path: PathLike) -> str:
+    return "data:image/png;base64," + base64.b64encode(Path(path).read_bytes()).decode()
