@@ -71,7 +71,7 @@ class Translator(GeneratorHubInterface):
         fast_path: bool = True,
         device: str | torch.device | None = None,
     ) -> Translator:
-        """Load a model folder, or a supported Hugging Face model by name. The device defaults to a GPU if there is one."""
+        """Load a model folder, or a supported Hugging Face model by name, onto a GPU if there is one."""
         settings = RunSettings(precision, fast_path)
         place = _device(device, settings)
         folder = ModelFolder.find(model, checkpoint, source_lang, target_lang)

@@ -42,7 +42,7 @@ class Driver:
         self._tuned: TunedPath | None = None
         if settings.precision != "fp32" and not can_be_tuned(self.models):
             raise UserError(
-                f"--precision {settings.precision} is for float32 models on the CPU; drop it, or add --cpu and drop --fp16"
+                f"--precision {settings.precision} needs a float32 model on the CPU; drop it, or --fp16 and the GPU"
             )
 
     @cached_property
