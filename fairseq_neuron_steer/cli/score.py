@@ -12,7 +12,7 @@ from fairseq_neuron_steer.core.text import input_name, is_standard_stream, read_
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES, find_attributes
 from fairseq_neuron_steer.language.pipelines import keep_torch_out_of_spacy, refuse_other_language
 from fairseq_neuron_steer.language.scoring.report import format_label
-from fairseq_neuron_steer.language.scoring.scorer import RESAMPLES, SEED, WORST_LINES, require_parallel, score
+from fairseq_neuron_steer.language.scoring.scorer import RESAMPLES, SEED, WORST_LINES, line_up, score
 from fairseq_neuron_steer.language.scoring.summary import summarize
 
 
@@ -35,8 +35,7 @@ def run(args: argparse.Namespace) -> None:
     paths = [args.input, *args.reference, *([] if args.baseline is None else [args.baseline])]
     _check(args, paths)
     texts = [(input_name(path), list(read_lines(path, args.encoding))) for path in paths]
-    require_parallel(texts)
-    lines, *references = (text for _, text in texts)
+    lines, *references = line_up(texts)
     baseline = None if args.baseline is None else references.pop()
     if args.detect:
         refuse_other_language(lines + (baseline or []), args.lang, input_name(args.input))

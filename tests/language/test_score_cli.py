@@ -49,6 +49,13 @@ def test_standard_input_as_windows_saves_it_gives_labels_alone_on_standard_outpu
     assert "50.0%" in printed.err
 
 
+@pytest.mark.parametrize("flags", ["--input out.de --reference padded.de", "--input padded.de --reference out.de"])
+def test_blank_lines_at_the_end_of_one_file_change_no_score(flags, capsys):
+    Path("padded.de").write_text(TEXT + "\n \n", encoding="utf-8")
+    run(f"{flags} --json")
+    assert json.loads(capsys.readouterr().out)["bleu"] == pytest.approx(100)
+
+
 def test_the_summary_shows_the_difference_and_the_worst_line(capsys):
     run("--input out.de --lang de --detect passive --baseline base.de --resamples 0")
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]

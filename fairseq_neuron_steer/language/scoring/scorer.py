@@ -88,7 +88,7 @@ class Scorer:
 
     def _measure(self, lines: list[str], name: str) -> _System:
         others = [(f"reference {number}", reference) for number, reference in enumerate(self._references, start=1)]
-        require_parallel(
+        _require_parallel(
             [(name, lines), *others, *([("the baseline", self._baseline.lines)] if self._baseline else [])]
         )
         labels: dict[str, list[Label]] = {}
@@ -159,7 +159,15 @@ def score(
     return Scorer(lang, attributes, references, baseline, **options)(lines)
 
 
-def require_parallel(texts: Sequence[tuple[str, Sequence[str]]]) -> None:
+def line_up(texts: Sequence[tuple[str, list[str]]]) -> list[list[str]]:
+    """Named texts at the length of the first. They may differ only in blank lines at the end, as editors leave them."""
+    shortest = min(len(lines) for _, lines in texts)
+    if not shortest or any(line.strip() for _, lines in texts for line in lines[shortest:]):
+        _require_parallel(texts)
+    return [lines[:shortest] + [""] * (len(texts[0][1]) - shortest) for _, lines in texts]
+
+
+def _require_parallel(texts: Sequence[tuple[str, Sequence[str]]]) -> None:
     """Refuse named texts that are empty, or that do not all have the same number of lines."""
     (first_name, first), *others = texts
     if not first:
