@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
 from pathlib import Path
 
 from fairseq_neuron_steer.core.output import text_output
 from fairseq_neuron_steer.language.paraphrase import lexicon
-from fairseq_neuron_steer.language.paraphrase.words import forms, inflect
+from fairseq_neuron_steer.language.paraphrase.words import forms, inflect, wordset
 
 NOTICE = "# Derived from WordNet 3.0, Copyright 2006 by Princeton University; see LICENSE.WordNet.\n"
 
@@ -22,6 +22,26 @@ ACTIONS = {4, 11, 22}  # act, event, process
 ABSTRACTIONS = {7, 9, 10, 12, 19, 21, 26}  # attribute, cognition, communication, feeling, phenomenon, possession, state
 
 ACTION_SUFFIX = re.compile(r"(ion|ment|ance|ence|al|ure|age|sis|ery|iry)$")
+OTHER = re.compile(r"(er|or|ant|[^m]ent|ness|ity|ings|ive|ory)$")  # doers, qualities and results
+# Common verbs whose usual noun WordNet does not link, or whose linked noun means something else ("ignorance").
+CORRECTIONS = {
+    "advise": "advice",
+    "appreciate": "appreciation",
+    "attend": "attendance",
+    "choose": "choice",
+    "defend": "defense",
+    "fly": "flight",
+    "leave": "departure",
+    "lose": "loss",
+    "meet": "meeting",
+    "prefer": "preference",
+    "propose": "proposal",
+    "prove": "proof",
+    "receive": "receipt",
+    "respond": "response",
+    "sell": "sale",
+    "succeed": "success",
+} | {verb: inflect(verb, "VBG") for verb in wordset("fix ignore inform join make say stand suffer take tell try urge")}
 GENDERED_NOUN = re.compile(r"(man|ess|ette|trix|boy|girl|wife|maid|master|lord|lady)$")
 GENDERED_GLOSS = re.compile(
     r"\b(wom[ae]n|m[ae]n|female|male|girl|boy|wife|husband|son|daughter|mother|father|sister|brother|lady|"
@@ -29,7 +49,7 @@ GENDERED_GLOSS = re.compile(
 )
 # People, but "female" and "male" are odd before them.
 TOO_GENERAL = {"person", "people", "baby", "child", "kid", "spouse", "queen", "folk", "mate"}
-PRONOUNS = {"nobody", "somebody", "someone"}
+NOT_PEOPLE = {"nobody", "somebody", "someone", "tiger"}  # though their first sense is a person
 DOER = re.compile(r"(er|or|ist|ian|ant)$")
 NOUNS_A_VERB = 3
 
@@ -70,6 +90,19 @@ def entries(path: Path) -> list[str]:
     return [line for line in path.read_text(encoding="latin-1").splitlines() if not line.startswith(" ")]
 
 
+def linked_nouns(verb: str, sense: Synset, nouns: dict[str, Synset]) -> Iterator[tuple[str, str, float]]:
+    """Nouns for one sense of a verb, each with its synset and the strength of the link.
+
+    A synonym of a linked noun counts for half if it is built on the verb, as "occurrence" is on "occur".
+    """
+    for own, offset, other in sense.derivations:
+        for number, noun in enumerate(nouns[offset].words):
+            if sense.words[own] == verb and number == other and noun[0] == verb[0]:
+                yield noun, offset, 1
+            elif len(verb) > 4 and noun.startswith(verb[:-1]) and ACTION_SUFFIX.search(noun):
+                yield noun, offset, 0.5
+
+
 def nominalisations(folder: Path, nouns: dict[str, Synset], noun_senses: dict[str, list[str]]) -> dict[str, str]:
     """For each verb, the linked nouns that name an action, those of its frequent senses first."""
     verbs = read_synsets(folder / "data.verb")
@@ -78,19 +111,16 @@ def nominalisations(folder: Path, nouns: dict[str, Synset], noun_senses: dict[st
     for verb, offsets in read_senses(folder / "index.verb").items():
         weights: dict[str, float] = defaultdict(float)
         for rank, offset in enumerate(offsets, start=1):
-            for own, target, other in verbs[offset].derivations:
-                noun, kind = nouns[target].words[other], nouns[target].lexicographer_file
-                if verbs[offset].words[own] != verb or noun not in noun_senses or not commonprefix([verb, noun]):
-                    continue
-                if kind in ACTIONS | ABSTRACTIONS and not re.search(r"(er|or|ant|ness|ity)$", noun.removeprefix(verb)):
+            for noun, target, strength in set(linked_nouns(verb, verbs[offset], nouns)):
+                kind = nouns[target].lexicographer_file
+                if noun in noun_senses and kind in ACTIONS | ABSTRACTIONS and (noun == verb or not OTHER.search(noun)):
                     seen = counts[noun, noun_senses[noun].index(target)]
-                    typical = (3 if kind in ACTIONS else 1) * (3 if ACTION_SUFFIX.search(noun) and noun != verb else 1)
-                    weights[noun] += typical * (1 + seen) ** 0.5 / rank
-        gerund = inflect(verb, "VBG")
-        ranked = sorted(weights, key=lambda noun: (noun == gerund, -weights[noun], noun))
+                    typical = (3 if kind in ACTIONS else 1) * (2 if ACTION_SUFFIX.search(noun) and noun != verb else 1)
+                    weights[noun] += strength * typical * (1 + seen) / rank
+        ranked = sorted(weights, key=lambda noun: (noun == inflect(verb, "VBG"), -round(weights[noun], 6), noun))
         if ranked and forms(verb, "VBD"):
             table[verb] = " ".join(ranked[:NOUNS_A_VERB])
-    return table
+    return table | CORRECTIONS
 
 
 def noun_kinds(folder: Path, nouns: dict[str, Synset], noun_senses: dict[str, list[str]]) -> dict[str, str]:
@@ -99,7 +129,7 @@ def noun_kinds(folder: Path, nouns: dict[str, Synset], noun_senses: dict[str, li
     table = {}
     for noun, offsets in noun_senses.items():
         senses = [nouns[offset] for offset in offsets if noun in nouns[offset].words]
-        if not senses or not forms(noun, "NNS") or noun in PRONOUNS:
+        if not senses or not forms(noun, "NNS") or noun in NOT_PEOPLE:
             continue
         sense = senses[0]
         # Senses that were never counted stand in no order: "taco" is a person before it is food.

@@ -93,9 +93,13 @@ def opens_sentence(token: Token) -> bool:
     """Whether a capital here may be the sentence's own: at its start, or after a colon or an opening quote."""
     doc = token.doc
     index = token.i
-    while index and (doc[index - 1].is_quote or doc[index - 1].is_left_punct):
+    while index and _is_opening_mark(doc[index - 1]):
         index -= 1
-    if index == 0 or doc[index - 1].text in {".", "!", "?", "...", "…"}:
+    if index == 0 or doc[max(index - 2, 0) : index].text.rstrip("\"'”’").endswith((".", "!", "?", "…")):
         return True
     after_break = index < token.i or doc[index - 1].text in {":", "-", "–", "—", "--"}
     return after_break and token.text[0].isupper() and token.tag_ not in {"NNP", "NNPS"}
+
+
+def _is_opening_mark(token: Token) -> bool:
+    return (token.is_quote or token.is_left_punct) and (not token.whitespace_ or token.i == 0 or token.text in "“‘(")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.core.errors import UserError
@@ -12,7 +13,7 @@ from fairseq_neuron_steer.core.text import PathLike
 from fairseq_neuron_steer.language.paraphrase.draft import Skip
 from fairseq_neuron_steer.language.paraphrase.lexicon import Nominalisations
 from fairseq_neuron_steer.language.paraphrase.questions import GAP, Asking, Question
-from fairseq_neuron_steer.language.pipelines import load_pipeline
+from fairseq_neuron_steer.language.pipelines import load_pipeline, require_pipeline
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -34,18 +35,23 @@ class Paraphrase:
     sentence: str
     paraphrase: str | None = None
     skipped: str | None = None
+    # The paraphrase's fluency, if it was asked for. Higher is better.
+    gpt2: float | None = None
+    slor: float | None = None
 
 
 def paraphrase(
     lines: Iterable[str],
     to: str = "passive",
     *,
+    fluency: bool = False,
     amr: PathLike | None = None,
     nomlex: PathLike | None = None,
 ) -> Iterator[Paraphrase]:
     """One result for each line, in order, in constant memory.
 
-    `to` is one of TARGETS. `amr` and `nomlex` name verb-to-noun lists to prefer to WordNet's.
+    `to` is one of TARGETS. `fluency` adds GPT-2's scores.
+    `amr` and `nomlex` name verb-to-noun lists to prefer to WordNet's.
     """
     if isinstance(lines, str):
         raise UserError("paraphrase takes many sentences; put a single one in a list")
@@ -53,15 +59,18 @@ def paraphrase(
         raise UserError(f"there is no paraphrase '{to}'; choose one of {', '.join(TARGETS)}")
     if (amr or nomlex) and to != "noun-phrase":
         raise UserError("the AMR and NOMLEX lists serve only noun-phrase; leave them out")
-    return _stream(iter(lines), _rule(to, Nominalisations(amr, nomlex)))
+    nouns = Nominalisations(amr, nomlex)
+    require_pipeline("en")
+    return _stream(iter(lines), _rule(to, nouns), fluency)
 
 
 def _rule(to: str, nouns: Nominalisations) -> Rule:
     # Imported here because lemminflect imports spaCy, which takes seconds.
-    from fairseq_neuron_steer.language.paraphrase import subject, tense, voice
+    from fairseq_neuron_steer.language.paraphrase import noun_phrase, subject, tense, voice
 
     rules: dict[str, Rule] = {
         "passive": voice.to_passive,
+        "noun-phrase": partial(noun_phrase.to_noun_phrase, nouns=nouns),
         "past": tense.to_past,
         "present": tense.to_present,
         "singular": subject.to_singular,
@@ -72,9 +81,19 @@ def _rule(to: str, nouns: Nominalisations) -> Rule:
     return rules[to]
 
 
-def _stream(lines: Iterator[str], rule: Rule) -> Iterator[Paraphrase]:
+def _stream(lines: Iterator[str], rule: Rule, fluency: bool) -> Iterator[Paraphrase]:
     while sentences := [line.strip() for line in itertools.islice(lines, _LINES_AT_ONCE)]:
-        yield from _convert(sentences, rule)
+        results = _convert(sentences, rule)
+        yield from _scored(results) if fluency else results
+
+
+def _scored(results: list[Paraphrase]) -> Iterator[Paraphrase]:
+    from fairseq_neuron_steer.language.paraphrase.fluency import fluencies
+
+    scores = iter(fluencies([result.paraphrase for result in results if result.paraphrase]))
+    for result in results:
+        gpt2, slor = next(scores) if result.paraphrase else (None, None)
+        yield replace(result, gpt2=gpt2, slor=slor)
 
 
 def _convert(sentences: list[str], rule: Rule) -> list[Paraphrase]:

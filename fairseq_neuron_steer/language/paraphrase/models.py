@@ -23,15 +23,16 @@ _MAX_TOKENS = 500
 
 def answer(questions: Sequence[Question]) -> list[int]:
     """The index of each question's best option."""
-    insertions = iter(_best_words([each for each in questions if isinstance(each, WordInsertion)]))
-    sentences = [option for each in questions if isinstance(each, Likeliest) for option in each.options]
-    scores = dict(zip(sentences, log_probabilities(gpt2_tokens(sentences)), strict=True))
-    return [
-        next(insertions)
-        if isinstance(each, WordInsertion)
-        else each.options.index(max(each.options, key=scores.__getitem__))
-        for each in questions
-    ]
+    words = iter(_best_words([each for each in questions if isinstance(each, WordInsertion)]))
+    sentences = iter(_best_sentences([each for each in questions if isinstance(each, Likeliest)]))
+    return [next(words if isinstance(each, WordInsertion) else sentences) for each in questions]
+
+
+def _best_sentences(questions: Sequence[Likeliest]) -> Iterator[int]:
+    scores = iter(log_probabilities(gpt2_tokens([option for each in questions for option in each.options])))
+    for question in questions:
+        handicapped = [next(scores) - handicap for handicap in question.handicaps]
+        yield handicapped.index(max(handicapped))
 
 
 def gpt2_tokens(sentences: Sequence[str]) -> list[list[int]]:

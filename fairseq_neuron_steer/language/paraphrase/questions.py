@@ -22,9 +22,10 @@ class WordInsertion:
 
 @dataclass(frozen=True)
 class Likeliest:
-    """Which of these sentences does GPT-2 find most probable?"""
+    """Which of these sentences does GPT-2 find most probable, once each has paid its handicap (in nats)?"""
 
     options: tuple[str, ...]
+    handicaps: tuple[float, ...]
 
 
 Question = WordInsertion | Likeliest
@@ -35,6 +36,6 @@ def best_word(sentence: str, options: tuple[str, ...]) -> Asking:
     return options[(yield WordInsertion(sentence, options)) if len(options) > 1 else 0]
 
 
-def likeliest(*sentences: str) -> Asking:
-    options = tuple(dict.fromkeys(sentences))
-    return options[(yield Likeliest(options)) if len(options) > 1 else 0]
+def likeliest(handicaps: dict[str, float]) -> Asking:
+    options = tuple(handicaps)
+    return options[(yield Likeliest(options, tuple(handicaps.values()))) if len(options) > 1 else 0]

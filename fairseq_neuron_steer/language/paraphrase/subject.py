@@ -38,6 +38,7 @@ _NO_OTHER_NUMBER = wordset(
     "furniture software luggage baggage staff youth press military"
 )
 _GENDERED = wordset("male female woman women man men lady mr mr. mrs mrs. ms ms. pregnant")
+_CLASSIFYING = ("ical", "ial", "onal", "legal", "ary", "public", "prime", "chief", "foreign", "civil")
 
 
 def to_plural(doc: Doc) -> str:
@@ -66,8 +67,11 @@ def _main_subject(doc: Doc) -> Token:
     subject = subjects[0]
     if child(subject, "conj"):
         raise Skip("coordination")
-    if child(subject, "appos") or subject.tag_ in {"NNP", "NNPS"}:
+    is_title = subject.tag_ != "PRP" and subject.is_title and not opens_sentence(subject)
+    if child(subject, "appos") or subject.tag_ in {"NNP", "NNPS"} or is_title:
         raise Skip("the subject is named")
+    if subject.i > root.i and root.i and root.nbor(-1).text == "," and subject.tag_ == "PRP":
+        raise Skip("unusual word order")  # the parser took a tag question for the main clause
     return subject
 
 
@@ -110,7 +114,9 @@ def _renumber_noun(noun: Token, plural: bool, draft: Draft) -> None:
     if child(noun, "nummod", "predet", "quantmod") or any(each.lower_ in _QUANTIFIERS for each in noun.lefts):
         raise Skip("the subject is counted")
     has_article = determiner is not None and determiner.lower_ in {"a", "an", "another"}
-    if has_article and any(each.lower_ == "of" and child(each, "pobj") for each in noun.rights):
+    if (has_article or noun.lower_ == "people") and any(
+        each.lower_ == "of" and child(each, "pobj") for each in noun.rights
+    ):
         raise Skip("the subject is counted")  # "a handful of voters"
     is_countable = has_article or lemma not in plurals or noun_kind(lemma) is not None
     is_bare = determiner is None and not child(noun, "poss")
@@ -158,10 +164,14 @@ def _refuse_dependants(subject: Token, plural: bool) -> None:
         raise Skip("the sentence needs several subjects")
     if any(token.dep_ in {"appos", "advmod", "det"} and token.lower_ in {"all", "both"} for token in subject.rights):
         raise Skip("the sentence needs several subjects")
+    if subject.head.lemma_ == "be" and any(
+        each.i > subject.head.i for each in children(subject.head, "ccomp", "xcomp")
+    ):
+        raise Skip("a noun or clause is said of the subject")
     for token in others:
         is_predicate = token.dep_ in {"attr", "oprd"} or (token.dep_ == "pobj" and token.head.lower_ in {"as", "like"})
         if is_predicate and token.pos_ in {"NOUN", "PROPN", "NUM", "PRON"}:
-            raise Skip("a noun is said of the subject")
+            raise Skip("a noun or clause is said of the subject")
 
 
 def _agree(verb: Token, subject: Token, number: Agreement, draft: Draft) -> None:
@@ -187,19 +197,16 @@ def _agree(verb: Token, subject: Token, number: Agreement, draft: Draft) -> None
 
 def _gendered(doc: Doc, adjective: str) -> str:
     subject = _main_subject(doc)
-    if subject.tag_ not in {"NN", "NNS"} or noun_kind(_noun_lemma(subject)) != "person":
-        raise Skip("the subject is not a person of open gender")
-    if subject.is_title and not opens_sentence(subject):
-        raise Skip("the subject is named")
     predicate = child(subject.head, "attr")
+    describes_speaker = predicate is not None and subject.lower_ in {"i", "we", "you"}  # "I am a teacher"
+    person = predicate if predicate is not None and describes_speaker else subject
+    if person.tag_ not in {"NN", "NNS"} or noun_kind(_noun_lemma(person)) != "person":
+        raise Skip("the subject is not a person of open gender")
     is_named = predicate is not None and (predicate.pos_ == "PROPN" or noun_kind(predicate.lemma_) == "man or woman")
-    if is_named or any(each.lower_ in _GENDERED for each in subject.subtree):
+    has_pronoun = person.tag_ == "NN" and not describes_speaker and any(token.lower_ in _HE_OR_SHE for token in doc)
+    if is_named or has_pronoun or any(each.lower_ in _GENDERED for each in person.subtree):
         raise Skip("the sentence may give the gender already")
-    if subject.tag_ == "NN" and any(token.lower_ in _HE_OR_SHE for token in doc):
-        raise Skip("the sentence may give the gender already")
-    first = subject
-    while compound := child(first, "compound"):
-        first = compound
+    first = _start_of_title(person)
     if first.i and not first.nbor(-1).whitespace_ and not first.nbor(-1).is_quote:
         raise Skip("the subject is not a person of open gender")
     draft = Draft(doc)
@@ -207,3 +214,14 @@ def _gendered(doc: Doc, adjective: str) -> str:
     if first.i and first.nbor(-1).lower_ == "an":
         draft.respell(first.nbor(-1), "a")
     return draft.text()
+
+
+def _start_of_title(noun: Token) -> Token:
+    """Where "female" goes: before all of "police officer" or "political analyst", but after "young"."""
+    first = noun
+    for modifier in reversed(list(noun.lefts)):
+        classifies = modifier.dep_ == "amod" and modifier.lower_.endswith(_CLASSIFYING) and not modifier.n_lefts
+        if modifier.dep_ != "compound" and not classifies:
+            break
+        first = modifier.left_edge
+    return first

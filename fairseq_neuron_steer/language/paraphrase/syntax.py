@@ -21,6 +21,7 @@ _PLURAL_WORDS = wordset("we us you they them these those both many several few o
 _SINGULAR_WORDS = wordset("one 1 news politics economics physics mathematics series headquarters")
 # "Half of the cake is", "half of the cakes are".
 _PARTITIVES = wordset("all any some most more none half third quarter lot lots plenty rest majority percent cent %")
+_MAX_WORDS_TO_A_CLOSING_MARK = 5
 _BRACKETS = {"(": ")", "[": "]", "“": "”", '"': '"', "‘": "’", "'": "'"}
 
 
@@ -91,14 +92,18 @@ def is_reflexive(token: Token) -> bool:
     return token.tag_ == "PRP" and token.lower_.endswith(("self", "selves"))
 
 
-def extent(head: Token) -> tuple[int, int]:
-    """Start and end of a phrase, without the punctuation around it but with its own quotes and brackets."""
+def extent(head: Token, without: Token | None = None) -> tuple[int, int]:
+    """Start and end of a phrase, without the punctuation around it but with its own quotes and brackets.
+
+    The phrase stops short of the dependant `without`, and starts after a colon ("Analysis: the minister").
+    """
     doc = head.doc
-    start, end = head.left_edge.i, head.right_edge.i + 1
-    if sum(1 for _ in head.subtree) != end - start and any(
-        not token.is_punct and token != head and not head.is_ancestor(token) for token in doc[start:end]
-    ):
+    start = max([head.left_edge.i, *(each.i for each in doc[head.left_edge.i : head.i] if each.text == ":")])
+    end = head.right_edge.i + 1 if without is None else without.left_edge.i
+    strays = [each.i for each in doc[start:end] if not (each.is_punct or each == head or head.is_ancestor(each))]
+    if strays and strays[0] < head.i:
         raise Skip("a phrase is split in two")
+    end = min([end, *strays])  # what follows the gap was moved to the end of the sentence, and stays there
     while start < head.i and _is_mark(doc[start]):
         start += 1
     while end - 1 > head.i and _is_mark(doc[end - 1]):
@@ -124,9 +129,12 @@ def _balanced(doc: Doc, start: int, end: int) -> tuple[int, int]:
                 raise Skip("a phrase crosses quotes or brackets")
             start -= 1
     for mark in reversed(waiting):
-        if end == len(doc) or doc[end].text != mark:
+        following = [token.text for token in doc[end : end + _MAX_WORDS_TO_A_CLOSING_MARK]]
+        if mark not in following or any(
+            each.pos_ in {"VERB", "AUX"} for each in doc[end : end + following.index(mark)]
+        ):
             raise Skip("a phrase crosses quotes or brackets")
-        end += 1
+        end += following.index(mark) + 1
     while start and end < len(doc) and _BRACKETS.get(doc[start - 1].text) == doc[end].text:
         start, end = start - 1, end + 1
     return start, end

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.paraphrase import syntax
-from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip
+from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip, opens_sentence
 from fairseq_neuron_steer.language.paraphrase.syntax import child, finite_verb
 from fairseq_neuron_steer.language.paraphrase.words import forms, full_form, verb_lemma, wordset
 
@@ -100,7 +100,8 @@ def _shift_verb(finite: Token, past: bool, draft: Draft) -> None:
         return
     word, lemma = full_form(finite), verb_lemma(finite)
     subject = syntax.subject_of(verb)
-    if subject is None or (lemma != "be" and word not in forms(lemma, finite.tag_)) or word == "ai":
+    is_participle = verb.dep_ in {"acl", "relcl"} and not child(verb, *syntax.SUBJECTS, "expl")
+    if subject is None or is_participle or (lemma != "be" and word not in forms(lemma, finite.tag_)) or word == "ai":
         raise Skip("unsure which verbs are finite")
     shares_auxiliary = verb.dep_ == "conj" and finite == verb and not child(verb, *syntax.SUBJECTS)
     if shares_auxiliary and finite_verb(verb.head) != verb.head:
@@ -110,7 +111,7 @@ def _shift_verb(finite: Token, past: bool, draft: Draft) -> None:
     number = syntax.agreement(subject)
     if lemma == "be" and number != "I":
         number = "plural" if word in {"are", "were"} else "singular"
-    elif not past and subject.tag_ in {"WDT", "DT", "NNPS"} and subject.lower_ not in {"this", "that", "these"}:
+    elif not past and _number_is_unclear(subject):
         raise Skip("unsure of the subject's number")
     shifted = syntax.conjugate(lemma, past, number)
     draft.respell(finite, shifted)
@@ -118,6 +119,11 @@ def _shift_verb(finite: Token, past: bool, draft: Draft) -> None:
         if subject.i > finite.i:
             raise Skip("unusual word order")
         draft[following[0]] = "not"
+
+
+def _number_is_unclear(subject: Token) -> bool:
+    may_be_a_name = subject.tag_ == "NNS" and subject.is_title and not opens_sentence(subject)  # "Sessions said"
+    return may_be_a_name or (subject.tag_ in {"WDT", "DT", "NNPS"} and subject.lower_ not in {"this", "that", "these"})
 
 
 def _is_counterfactual(finite: Token, verb: Token) -> bool:

@@ -99,5 +99,15 @@ def indefinite_article(following: str) -> str:
     return "an" if _VOWEL_SOUND.match(following.lower()) or re.match(r"8|1[18]\b", following) else "a"
 
 
-def possessive(phrase: str, plural: bool) -> str:
-    return phrase + ("'" if plural and phrase.endswith("s") else "'s")
+def adjective_of(adverb: Token) -> str | None:
+    word = adverb.lower_
+    if word in {"late", "early"}:
+        return word
+    if not word.endswith("ly") or word in {"only", "hardly", "really", "nearly", "simply"}:
+        return None
+    stems = (word[:-2], word[:-3] + "y", word[:-1] + "e", word[:-4])
+    return next((stem for stem in stems if stem in lemmas(stem, "ADJ")), None)
+
+
+def possessive(phrase: str) -> str:
+    return phrase + ("'" if phrase.endswith("s") else "'s")

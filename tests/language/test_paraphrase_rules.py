@@ -1,0 +1,205 @@
+"""Each rule on sentences whose right paraphrase is known: the paper's examples first."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.core.tables import read_columns
+from fairseq_neuron_steer.language.paraphrase import TARGETS, models, paraphrase
+from fairseq_neuron_steer.language.paraphrase.words import indefinite_article
+from tests.support import public_data
+
+RULE_ONLY = [to for to in TARGETS if to not in ("passive", "noun-phrase")]
+
+
+def outcome(sentence, to):
+    (result,) = paraphrase([sentence], to)
+    return result.paraphrase or result.skipped
+
+
+@pytest.mark.parametrize(
+    ("active", "passive"),
+    [
+        ("She took the book", "The book was taken by her"),
+        ("He can't take the book.", "The book could not be taken by him."),
+        ("He took his time", "His time was taken by him"),
+    ],
+)
+def test_the_papers_passives_come_out_as_printed(active, passive):
+    assert outcome(active, "passive") == passive
+
+
+@pytest.mark.parametrize(
+    ("active", "passive"),
+    [
+        ("They saw me.", "I was seen by them."),
+        ("I like them.", "They are liked by me."),
+        ("The dog chases the cats.", "The cats are chased by the dog."),
+        ("We may sell the house.", "The house might be sold by us."),
+        ("You must sign the form.", "The form must be signed by you."),
+        ("She won't open the door.", "The door will not be opened by her."),
+        ("They didn't invite us.", "We were not invited by them."),
+        ("She never reads novels.", "Novels are never read by her."),
+        ("We didn't see anything.", "Nothing was seen by us."),
+        ("He's painting the walls.", "The walls are being painted by him."),
+        ("They've finished the report.", "The report has been finished by them."),
+        ("The board will probably reject the plan.", "The plan will probably be rejected by the board."),
+        ("The staff will carefully check the bags.", "The bags will be carefully checked by the staff."),
+        ("She turned the lights off.", "The lights were turned off by her."),
+        ("He gave her the keys.", "The keys were given to her by him."),
+        ("He put the cup on the table.", "The cup was put by him on the table."),
+        ("Yesterday, Maria sold my wife's car.", "Yesterday, my wife's car was sold by Maria."),
+        ("American voters chose a well-known actor.", "A well-known actor was chosen by American voters."),
+        ('"The storm destroyed half of the houses."', '"Half of the houses were destroyed by the storm."'),
+        ("We visited the castle, which stands on a hill.", "The castle, which stands on a hill, was visited by us."),
+        ("She said that the boy broke the window.", "She said that the window was broken by the boy."),
+    ],
+)
+def test_a_passive_has_the_right_case_agreement_and_spacing(active, passive):
+    assert outcome(active, "passive") == passive
+
+
+@pytest.mark.parametrize(
+    ("sentence", "reason"),
+    [
+        ("Did she take the book?", "question"),
+        ("Who took the book?", "question"),
+        ("She took the book and left the room.", "coordination"),
+        ("Tom and Mary took the book.", "coordination"),
+        ("She was given the book.", "already passive"),
+        ("She wants to take the book.", "infinitive"),
+        ("She sleeps.", "no subject with a direct object"),
+        ("She hurt herself.", "reflexive object"),
+        ("I have a car.", "the verb has no passive"),
+        ("She has been reading the book.", "perfect progressive"),
+    ],
+)
+def test_a_sentence_with_no_good_passive_is_skipped_with_its_reason(sentence, reason):
+    assert outcome(sentence, "passive") == reason
+
+
+def test_passives_match_the_authors_on_their_dev_pairs():
+    actives, theirs = read_columns(
+        public_data("minimal_paraphrases/active_passive.dev.tsv"), ["sentence", "paraphrase"]
+    )
+    ours = [result.paraphrase or "" for result in paraphrase(actives, "passive")]
+    equal = ["".join(a.lower().split()) == "".join(b.lower().split()) for a, b in zip(ours, theirs, strict=True)]
+    assert sum(map(bool, ours)) >= 0.9 * len(actives)
+    assert sum(equal) >= 0.7 * len(actives)
+
+
+@pytest.mark.parametrize(
+    ("present", "past"),
+    [
+        ("The cat sits on the mat and watches the birds.", "The cat sat on the mat and watched the birds."),
+        ("I am sure that they know the answer.", "I was sure that they knew the answer."),
+        ("She says she will come.", "She said she would come."),
+        ("He thinks that we can't swim.", "He thought that we couldn't swim."),
+        ("There are two men who don't agree.", "There were two men who didn't agree."),
+        ("Does she live here?", "Did she live here?"),
+        ("The bridge has collapsed.", "The bridge had collapsed."),
+    ],
+)
+def test_tense_changes_through_the_sentence_and_back(present, past):
+    assert outcome(present, "past") == past
+    assert outcome(past, "present") == present
+
+
+@pytest.mark.parametrize(
+    ("singular", "plural"),
+    [
+        ("The child is playing outside.", "The children are playing outside."),
+        ("This book costs ten dollars.", "These books cost ten dollars."),
+        ("An old engineer was waiting.", "Old engineers were waiting."),
+        ("The woman who lives here doesn't drive.", "The women who live here don't drive."),
+        ("The dog barks and runs away.", "The dogs bark and run away."),
+        ("I am tired.", "We are tired."),
+    ],
+)
+def test_the_subject_changes_number_with_its_determiner_and_verbs(singular, plural):
+    assert outcome(singular, "plural") == plural
+    assert outcome(plural, "singular") == singular
+
+
+@pytest.mark.parametrize(
+    ("sentence", "marked"),
+    [
+        ("The teacher opened the window.", "The {} teacher opened the window."),
+        ("An engineer fixed the pump.", "A {} engineer fixed the pump."),
+        ("The young police officer smiled.", "The young {} police officer smiled."),
+        ("Doctors recommend rest.", "{} doctors recommend rest."),
+        ("I am a student.", "I am a {} student."),
+    ],
+)
+def test_a_person_of_open_gender_is_marked(sentence, marked):
+    for to, word in [("feminine", "female"), ("masculine", "male")]:
+        assert outcome(sentence, to) == marked.format(word.title() if marked.startswith("{") else word)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "to", "reason"),
+    [
+        ("She left.", "past", "already past"),
+        ("She left two days ago.", "present", "a word ties the sentence to its tense"),
+        ("Close the door.", "past", "no finite main verb with a subject"),
+        ("He says that we must leave.", "past", "a modal has no form in that tense"),
+        ("The boy lost his hat.", "plural", "a pronoun may refer to the subject"),
+        ("The man is a doctor.", "plural", "a noun or clause is said of the subject"),
+        ("The information is wrong.", "plural", "the subject may be a mass noun"),
+        ("Three dogs barked.", "singular", "the subject is counted"),
+        ("The boys helped each other.", "singular", "the sentence needs several subjects"),
+        ("The king opened the window.", "feminine", "the subject is not a person of open gender"),
+        ("The computer crashed.", "feminine", "the subject is not a person of open gender"),
+        ("The teacher opened his bag.", "feminine", "the sentence may give the gender already"),
+    ],
+)
+def test_a_change_that_would_break_the_sentence_is_skipped(sentence, to, reason):
+    assert outcome(sentence, to) == reason
+
+
+@pytest.mark.parametrize("phrase", ["an hour", "a user", "an uncle", "a European", "an FBI agent", "an 80-year-old"])
+def test_the_article_follows_the_sound(phrase):
+    article, word = phrase.split()[:2]
+    assert indefinite_article(word) == article
+
+
+WORDS = "She I it the a dogs took has is can n't 's not to because when by her give and up 5 é 😀".split()  # noqa: SIM905
+PIECES = st.sampled_from([*WORDS, *"\"'(),.:?-“”\t", "</s>", "[MASK]"]) | st.text(max_size=3)
+
+
+@settings(max_examples=12, derandomize=True, deadline=None)
+@given(st.lists(st.lists(PIECES, max_size=12).map(" ".join), min_size=15, max_size=15))
+def test_any_line_gives_a_changed_sentence_or_a_reason(lines):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(models, "answer", lambda questions: [0] * len(questions))
+        for to in TARGETS:
+            results = list(paraphrase(lines, to))
+            assert [result.sentence for result in results] == [line.strip() for line in lines]
+            assert all((result.paraphrase is None) != (result.skipped is None) for result in results)
+            assert all(result.paraphrase != result.sentence for result in results)
+
+
+@pytest.mark.parametrize("to", ["passive", *RULE_ONLY])
+def test_no_language_model_is_loaded_unless_a_rule_asks(to, monkeypatch):
+    monkeypatch.setattr(models, "_load", lambda *_: pytest.fail("a model was loaded"))
+    lines = ["The teacher gave her the book.", "The teachers open the window."]
+    assert any(result.paraphrase for result in paraphrase(lines, to))
+
+
+def test_results_arrive_before_the_input_ends():
+    def endless():
+        for number in range(2000):
+            yield "" if number else "She took the book."
+        pytest.fail("the whole input was read")
+
+    assert next(paraphrase(endless())).paraphrase == "The book was taken by her."
+
+
+def test_wrong_arguments_are_refused_before_any_line_is_read():
+    with pytest.raises(UserError, match="choose one of passive"):
+        paraphrase([], "future")
+    with pytest.raises(UserError, match="in a list"):
+        paraphrase("She took the book.")
+    with pytest.raises(UserError, match="only noun-phrase"):
+        paraphrase([], "passive", amr="list.txt")
