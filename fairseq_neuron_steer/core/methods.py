@@ -31,14 +31,21 @@ def _clamp(tensors: Mapping[str, Tensor], hidden: Tensor, editable: Tensor) -> T
     return tensors["values"] - hidden
 
 
+def normalised(hidden: Tensor) -> Tensor:
+    return F.rms_norm(hidden, hidden.shape[-1:], eps=_RMS_EPSILON)
+
+
+def gates(hidden: Tensor, down: Tensor, bias: Tensor) -> Tensor:
+    """relu(rms_norm(h) down + bias). A shut gate is exactly zero, so the token passes untouched."""
+    return F.relu(normalised(hidden) @ down + bias)
+
+
 def _gated(tensors: Mapping[str, Tensor], hidden: Tensor, editable: Tensor) -> Tensor:
-    """vector + gelu(rms_norm(h) down + gate_bias) up"""
-    normalised = F.rms_norm(hidden, hidden.shape[-1:], eps=_RMS_EPSILON)
-    return tensors["vector"] + F.gelu(normalised @ tensors["down"] + tensors["gate_bias"]) @ tensors["up"]
+    return gates(hidden, tensors["down"], tensors["gate_bias"]) @ tensors["up"]
 
 
 METHODS = {
-    "gated": Method({"vector": "LW", "down": "LWR", "gate_bias": "LR", "up": "LRW"}, _gated),
+    "gated": Method({"down": "LWR", "gate_bias": "LR", "up": "LRW"}, _gated),
     "vector": Method({"vector": "LW"}, _shift),
     "mean-diff": Method({"vector": "LW"}, _shift),
     "clamp": Method({"values": "LW", "neurons": "LW"}, _clamp),

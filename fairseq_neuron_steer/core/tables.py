@@ -16,7 +16,7 @@ _SEPARATORS = "\t;,|"
 _HEADER_WITHIN_LINES = 20
 _MAX_LINES_IN_A_ROW = 20
 # Spreadsheets run a cell that starts so. A leading apostrophe keeps it text, and reading takes it off again.
-_FORMULA = re.compile(r"'*[=+\-@]")
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?%?")
 
 _NumberedLines = Iterator[tuple[int, str]]
@@ -105,7 +105,7 @@ class TableWriter:
 
 
 def _looks_like_formula(cell: object) -> bool:
-    return isinstance(cell, str) and bool(_FORMULA.match(cell.lstrip())) and not _NUMBER.fullmatch(cell)
+    return isinstance(cell, str) and bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
 
 
 def _key(column: str) -> str:

@@ -1,7 +1,5 @@
 """@@ BPE from a `bpecodes` file in fastBPE's or subword-nmt's format, with no compiler needed."""
 
-from __future__ import annotations
-
 import io
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairseq import checkpoint_utils
+from fairseq.data import data_utils
 from fairseq.dataclass.configs import FairseqConfig
 from omegaconf import OmegaConf, open_dict
 
@@ -106,8 +107,9 @@ class ModelFolder:
         return cfg, task, models
 
     def _languages(self, task: Any) -> tuple[str, str]:
-        source = self.source_lang or getattr(task, "source_lang", None)
-        target = self.target_lang or getattr(task, "target_lang", None)
+        of_data = data_utils.infer_language_pair(str(self.path))
+        source = self.source_lang or getattr(task, "source_lang", None) or of_data[0]
+        target = self.target_lang or getattr(task, "target_lang", None) or of_data[1]
         if not (source and target):
             raise UserError(
                 f"{self.checkpoints[0]} does not say which languages to translate; give them with -s and -t"

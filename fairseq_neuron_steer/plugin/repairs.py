@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import logging
 import os
-import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +19,7 @@ def install() -> None:
     if "args" not in vars(TranslationFromPretrainedBARTTask):
         TranslationFromPretrainedBARTTask.args = property(lambda task: task.cfg)
     utils.import_user_module = _once(utils.import_user_module)
-    _quieten()
+    _ignore_deprecations()
 
 
 def _once(import_user_module: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -36,14 +34,7 @@ def _once(import_user_module: Callable[[Any], None]) -> Callable[[Any], None]:
     return wrapped
 
 
-def _quieten() -> None:
-    """One of fairseq's modules sets up the root logger at DEBUG as it is imported: take that back."""
-    root = logging.getLogger()
-    handlers = [handler for handler in root.handlers if type(handler) is logging.StreamHandler]
-    if root.level == logging.DEBUG and "fairseq.models.wav2vec.wav2vec2_classification" in sys.modules:
-        root.setLevel(os.environ.get("LOGLEVEL", "WARNING").upper())
-        for handler in handlers:
-            root.removeHandler(handler)
+def _ignore_deprecations() -> None:
     # These are about how fairseq calls hydra and torch, and users can do nothing about them.
     warnings.filterwarnings("ignore", message=r"(?s).*(hydra\.cc/docs|version_base|'pin_memory' argument)")
     for category in (UserWarning, FutureWarning):
