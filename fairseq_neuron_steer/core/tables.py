@@ -79,18 +79,22 @@ def find_header(line: str, wanted: Sequence[str]) -> tuple[str, list[str]] | Non
     return None
 
 
+def read_filled_rows(path: PathLike | None, wanted: Sequence[str], encoding: str = "utf-8") -> list[Row]:
+    """All the rows, of which there must be some. Each must fill every wanted column."""
+    table = read_table(path, wanted, encoding)
+    rows = list(table.rows)
+    for row, column in itertools.product(rows, wanted):
+        if not row[column]:
+            raise UserError(f"{table.name}, line {row.line}: '{column}' is empty; fill it in or remove the row")
+    if not rows:
+        raise UserError(f"{table.name}: no rows under the header; add some")
+    return rows
+
+
 def read_columns(path: PathLike | None, wanted: Sequence[str], encoding: str = "utf-8") -> list[list[str]]:
     """The wanted columns whole, one list each. Every row must fill them all."""
-    table = read_table(path, wanted, encoding)
-    columns: list[list[str]] = [[] for _ in wanted]
-    for row in table.rows:
-        for column, values in zip(wanted, columns, strict=True):
-            if not row[column]:
-                raise UserError(f"{table.name}, line {row.line}: '{column}' is empty; fill it in or remove the row")
-            values.append(row[column])
-    if not columns[0]:
-        raise UserError(f"{table.name}: no rows under the header; add some")
-    return columns
+    rows = read_filled_rows(path, wanted, encoding)
+    return [[row[column] for row in rows] for column in wanted]
 
 
 class TableWriter:
