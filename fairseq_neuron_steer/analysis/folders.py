@@ -1,0 +1,36 @@
+"""Result folders that never mix the files of two runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fairseq_neuron_steer.core.output import filling, refuse_overwriting
+from fairseq_neuron_steer.core.text import PathLike, read_lines
+
+_MANIFEST = ".files"
+
+
+@contextmanager
+def results_folder(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
+    """Like `filling`, and then removes what an earlier run wrote there and this one did not."""
+    target, inputs = Path(folder), list(inputs)
+    with filling(target, inputs) as scratch:
+        earlier = set(read_lines(target / _MANIFEST)) if (target / _MANIFEST).is_file() else set()
+        yield scratch
+        written = _files(scratch)
+        stale = [target / name for name in (earlier - written) & _files(target)]
+        refuse_overwriting(stale, inputs)
+        (scratch / _MANIFEST).write_text("".join(name + "\n" for name in sorted(written)), encoding="utf-8")
+    for file in stale:
+        file.unlink()
+
+
+def model_folder(folder: Path, number: int) -> Path:
+    """The first model's results lie in the folder itself, and the others' in model-2 and on."""
+    return folder / f"model-{number + 1}" if number else folder
+
+
+def _files(folder: Path) -> set[str]:
+    return {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}
