@@ -1,23 +1,23 @@
-"""What translate and record share: a model, edits, and a text that is checked before work starts."""
+"""What translate and record share: a model, edits, a text, and where the work runs."""
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.cli.model_options import add_model_options, load_model
+from fairseq_neuron_steer.cli.model_options import add_model_options
 from fairseq_neuron_steer.cli.options import add_text_input
+from fairseq_neuron_steer.core.errors import UserError
 from fairseq_neuron_steer.core.output import refuse_overwriting
 from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.recording import check_recordable
-from fairseq_neuron_steer.core.sentences import Sentence
 from fairseq_neuron_steer.core.settings import Request, SteeringSettings
-from fairseq_neuron_steer.core.text import count_lines, input_name, read_lines
+from fairseq_neuron_steer.core.text import count_lines, is_standard_stream
+from fairseq_neuron_steer.experiments.corpus import Corpus, run_corpus
+from fairseq_neuron_steer.experiments.jobs import Search, Work
+from fairseq_neuron_steer.experiments.runners import ModelSource, running
 
-if TYPE_CHECKING:
-    from fairseq_neuron_steer.translator import Translator
+
+def add_cluster(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cluster", metavar="ADDRESS", help="run on this Dask scheduler's workers (default: here)")
 
 
 def add_corpus_options(parser: argparse.ArgumentParser) -> None:
@@ -29,34 +29,29 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave a line that is too long for the model empty, instead of stopping",
     )
+    add_cluster(parser)
+    parser.add_argument(
+        "--resume",
+        action="store_true",
+        help="keep finished work in OUTPUT.resume/ until the end, and go on from what an earlier run left there",
+    )
     SteeringSettings.add_flags(parser, "Steering")
 
 
-@contextmanager
-def steered_corpus(
-    args: argparse.Namespace, request: Request, outputs: list[str | None]
-) -> Iterator[tuple[Translator, Iterator[Sentence], int | None]]:
-    """The model under its edits, the input's sentences, and their number if the input is a file."""
+def process_corpus(args: argparse.Namespace, search: Search | None = None) -> None:
+    """Translate to --output if there is a `search`, and record if the flags ask for it."""
+    request = Request.from_args(args)
+    outputs = ([args.output] if search else []) + ([request.record.path] if request.record else [])
+    if args.resume and is_standard_stream(outputs[0]):
+        raise UserError("--resume keeps its work beside the output; give --output FILE")
     refuse_overwriting(outputs, [args.input, *request.steering.files()])
-    total, name = count_lines(args.input, args.encoding), input_name(args.input)
-    model = load_model(args)
-    refuse_overwriting(outputs, model.folder.files() if model.folder else [])
-
-    def sentences(quiet: bool) -> Iterator[Sentence]:
-        plan, count = model.driver.plan, 0
-        for count, line in enumerate(read_lines(args.input, args.encoding), start=1):
-            sentence = model.driver.sources.from_line(line, count - 1, plan, name, args.skip_overlong, quiet)
-            if request.record is not None:
-                check_recordable(sentence, request.record)
-            yield sentence
-        if plan.words is not None:
-            plan.words.check_count(count)
-
-    has_edits = request.steering.has_edits
-    with model.following(
-        Plan.build(request.steering, model.driver.members, args.encoding) if has_edits else model.driver.plan
-    ):
-        if total is not None:
-            for _ in sentences(quiet=True):
-                pass
-        yield model, sentences(quiet=False), total
+    count_lines(args.input, args.encoding)  # reports bad bytes before the model loads
+    source = ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, request.run, args.device)
+    with running(source, args.cluster) as runner:
+        refuse_overwriting(outputs, runner.model.files)
+        driver = runner.model.translator.driver
+        plan = (
+            Plan.build(request.steering, driver.members, args.encoding) if request.steering.has_edits else driver.plan
+        )
+        corpus = Corpus(args.input, args.encoding, args.skip_overlong)
+        run_corpus(runner, Work(plan, search, request.record), corpus, outputs[0], args.resume)

@@ -1,11 +1,9 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import asdict
 
-from fairseq_neuron_steer.cli.corpus_options import add_corpus_options, steered_corpus
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.settings import RecordSettings, Request
+from fairseq_neuron_steer.cli.corpus_options import add_corpus_options, process_corpus
+from fairseq_neuron_steer.core.settings import RecordSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +18,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    request = Request.from_args(args)
-    assert request.record is not None
-    with steered_corpus(args, request, [request.record.path]) as (model, sentences, total):
-        model.record(progress(sentences, "recording", total), **asdict(request.record))
+    process_corpus(args)

@@ -1,14 +1,11 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import nullcontext
 
-from fairseq_neuron_steer.cli.corpus_options import add_corpus_options, steered_corpus
+from fairseq_neuron_steer.cli.corpus_options import add_corpus_options, process_corpus
 from fairseq_neuron_steer.cli.options import positive_int
-from fairseq_neuron_steer.core.activation_writer import writing_activations
-from fairseq_neuron_steer.core.output import text_output
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.settings import RecordSettings, Request
+from fairseq_neuron_steer.core.settings import RecordSettings
+from fairseq_neuron_steer.experiments.jobs import Search
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,17 +23,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    request = Request.from_args(args)
-    search = {"max_len_b": args.max_len_b} if args.max_len_b else {}
-    with (
-        steered_corpus(args, request, [args.output, request.record and request.record.path]) as (
-            model,
-            sentences,
-            total,
-        ),
-        text_output(args.output) as output,
-        writing_activations(request.record, model.driver.members) if request.record else nullcontext() as dump,
-    ):
-        translations = model.translate_stream(sentences, args.beam, args.batch_size, dump=dump, **search)
-        for translation in progress(translations, "translating", total):
-            output.write(translation + "\n")
+    process_corpus(args, Search(args.beam, args.batch_size, args.max_len_b))

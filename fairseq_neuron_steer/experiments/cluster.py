@@ -1,0 +1,91 @@
+"""Running jobs on a Dask cluster. Dask gives the jobs of a worker that dies to the others."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+
+from distributed import Client, Future, KilledWorker
+from distributed.protocol import pickle
+
+from fairseq_neuron_steer.core.errors import UserError, notify
+from fairseq_neuron_steer.experiments.jobs import Job, Outcome
+from fairseq_neuron_steer.experiments.runners import LoadedModel, ModelSource, Pending, Runner
+from fairseq_neuron_steer.experiments.worker import run_job
+
+CONNECT_SECONDS = 15
+_JOBS_A_WORKER = 3
+_RECOUNT_SECONDS = 1
+_PATIENCE_SECONDS = 5
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Client]:
+    """`address` is a scheduler's, or the file that `dask scheduler --scheduler-file` wrote."""
+    remedy = "give the address that dask scheduler prints, such as tcp://HOST:8786, or its --scheduler-file"
+    is_file = os.path.isfile(address)
+    if not is_file and not address.strip().rpartition(":")[2].isdecimal():
+        raise UserError(f"--cluster '{address}' is neither a file nor an address with a port; {remedy}")
+    place = {"scheduler_file": address} if is_file else {"address": address.strip()}
+    try:
+        client = Client(**place, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, KeyError) as error:
+        raise UserError(f"--cluster {address}: no Dask scheduler answers there ({error}); {remedy}") from None
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+class ClusterRunner(Runner):
+    def __init__(self, model: LoadedModel, source: ModelSource, client: Client) -> None:
+        super().__init__(model)
+        self._source, self._client = source, client
+        self._workers, self._counted_at = 0, -float("inf")
+
+    def submit(self, job: Job) -> Pending:
+        message = pickle.dumps((self._source, self.model.identity, job.portable()))
+        with self._failures_explained():
+            return partial(self._wait, self._client.submit(run_job, message, pure=False))
+
+    def ahead(self) -> int:
+        return _JOBS_A_WORKER * max(1, self._count_workers())
+
+    def _count_workers(self) -> int:
+        """Workers come and go, as a batch system grants and ends them."""
+        if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
+            with self._failures_explained():
+                self._workers, self._counted_at = len(self._client.nthreads()), time.monotonic()
+        return self._workers
+
+    def _wait(self, future: Future) -> Outcome:
+        has_told = False
+        with self._failures_explained():
+            while True:
+                try:
+                    return future.result(timeout=_PATIENCE_SECONDS)
+                except asyncio.TimeoutError:  # the built-in one only from Python 3.11
+                    if not has_told and not self._count_workers():
+                        notify("the cluster has no workers; waiting for one to join")
+                        has_told = True
+
+    @contextmanager
+    def _failures_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KilledWorker:
+            raise UserError(
+                "one job ended every worker that took it, most often for want of memory; "
+                "raise dask worker --memory-limit, or lower the batch size"
+            ) from None
+        except ModuleNotFoundError as error:
+            raise UserError(f"a worker lacks {error.name}; install fairseq-neuron-steer on every machine") from None
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise UserError("the Dask scheduler went away before the end; start it again, and run again") from None
