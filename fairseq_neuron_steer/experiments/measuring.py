@@ -1,0 +1,76 @@
+"""Scoring a sweep's translations against each reference and the baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from fairseq_neuron_steer.experiments.config import BASELINE
+from fairseq_neuron_steer.experiments.store import Translation
+from fairseq_neuron_steer.language.detectors import Detector
+from fairseq_neuron_steer.language.pipelines import PIPELINES
+from fairseq_neuron_steer.language.scoring import Report, Scorer
+from fairseq_neuron_steer.language.scoring.report import format_label
+from fairseq_neuron_steer.reports.sweep_results import Example, Measured, Score
+
+_EXAMPLES_OF_A_KIND = 3
+
+
+class Measurer:
+    def __init__(
+        self, lang: str, detector: Detector | None, references: Mapping[str, Sequence[str]], baseline: Sequence[str]
+    ) -> None:
+        # Given a language that it can parse, a scorer loads the parser just to look for names. BLEU needs no more.
+        scored_lang = None if detector is None and lang in PIPELINES else lang
+        by_name = {name: [lines] for name, lines in references.items()} or {BASELINE: []}
+        self._scorers = {name: Scorer(scored_lang, detector or (), lines, baseline) for name, lines in by_name.items()}
+        self._baseline = baseline
+        report = next(iter(self._scorers.values()))(baseline)
+        self._baseline_labels = _labels(report)
+        self.signatures = report.signatures
+
+    def __call__(self, translation: Translation) -> Measured:
+        reports = {name: scorer(translation.lines) for name, scorer in self._scorers.items()}
+        first = next(iter(reports.values()))
+        comparison = first.baseline
+        assert comparison is not None
+        scores = {name: _score(first, name, rate) for name, rate in first.rates.items()}
+        for metric in ("bleu", "chrf"):
+            for name, report in reports.items():
+                if name != BASELINE:
+                    scores[f"{metric}_{name}"] = _score(report, metric, getattr(report, metric))
+            scores[f"{metric}_{BASELINE}"] = Score(comparison.similarity[metric])
+        counts = {
+            name: getattr(comparison, name)
+            for name in ("changed", "flipped", "emptied", "numbers_lost", "names_lost")
+            if getattr(comparison, name) is not None
+        }
+        worst = [line.line - 1 for line in comparison.worst_lines]
+        return Measured(scores, counts | {"cut_off": translation.cut_off}, self._examples(translation, first, worst))
+
+    def _examples(self, translation: Translation, report: Report, worst: Sequence[int]) -> list[Example]:
+        """The first lines of each kind, not the best ones, and the lines that fell most."""
+        before, after = self._baseline_labels, _labels(report)
+        changed = [index for index, line in enumerate(translation.lines) if line != self._baseline[index]]
+        kinds = {
+            "flipped": [index for index in changed if before[index] != after[index]],
+            "changed": [index for index in changed if before[index] == after[index]],
+            "largest fall in chrF": worst,
+        }
+        examples: dict[int, Example] = {}
+        for kind, indices in kinds.items():
+            for index in indices[:_EXAMPLES_OF_A_KIND]:
+                example = Example(index, kind, translation.lines[index], before[index], after[index])
+                examples.setdefault(index, example)
+        return list(examples.values())
+
+
+def _score(report: Report, name: str, value: float | None) -> Score:
+    difference = report.baseline and report.baseline.differences.get(name)
+    return Score(value, report.intervals.get(name), difference.p_value if difference else None)
+
+
+def _labels(report: Report) -> list[str]:
+    return [
+        ", ".join(f"{name}={format_label(labels[index])}" for name, labels in report.labels.items())
+        for index in range(report.lines)
+    ]

@@ -1,0 +1,60 @@
+"""A sweep's tables: a row for each point, and a row for each setting with its seeds averaged."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fairseq_neuron_steer.core.output import text_output
+from fairseq_neuron_steer.core.tables import TableWriter
+from fairseq_neuron_steer.experiments.config import SweepConfig
+from fairseq_neuron_steer.reports.sweep_results import Measured, Setting
+
+TRANSLATIONS = "translations"
+
+
+def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured: Mapping[str, Measured]) -> None:
+    """Every point has its row from the start, so a table with `pending` rows cannot pass for a whole one."""
+    rows: list[dict[str, object]] = []
+    flags = dict.fromkeys((flag for point in config.points for flag in point.labels), "")
+    for number, (point, key) in enumerate(zip(config.points, keys, strict=True)):
+        rows.append({"point": number or "baseline", "status": "done" if key in measured else "pending"})
+        rows[-1] |= flags | dict(point.labels)
+        if result := measured.get(key):
+            rows[-1] |= {name: score.value for name, score in result.scores.items()} | dict(result.counts)
+            for name, score in result.scores.items():
+                if score.interval is not None:
+                    low, high = score.interval
+                    rows[-1] |= {f"{name}:low": low, f"{name}:high": high, f"{name}:p": score.p_value}
+            rows[-1]["translation"] = f"{TRANSLATIONS}/{key}.txt"
+    _write(path, rows)
+
+
+def group_settings(config: SweepConfig, keys: Sequence[str], measured: Mapping[str, Measured]) -> list[Setting]:
+    """The baseline first. A point that the grid lists twice counts once."""
+    groups: dict[tuple, dict[tuple, str]] = {}
+    for point, key in zip(config.points, keys, strict=True):
+        labels = tuple(item for item in point.labels.items() if item[0] not in config.average_over)
+        groups.setdefault((point.grid, labels), {})[tuple(point.labels.values())] = key
+    return [
+        Setting(grid, dict(labels), [measured[key] for key in runs.values()]) for (grid, labels), runs in groups.items()
+    ]
+
+
+def write_summary(path: Path, settings: Sequence[Setting]) -> None:
+    rows: list[dict[str, object]] = []
+    flags = dict.fromkeys((flag for setting in settings for flag in setting.labels), "")
+    for number, setting in enumerate(settings):
+        rows.append({"setting": number or "baseline", **flags, **setting.labels, "runs": len(setting.runs)})
+        for name in setting.runs[0].scores:
+            rows[-1] |= {f"{name}:mean": setting.mean(name), f"{name}:sd": setting.deviation(name)}
+    _write(path, rows)
+
+
+def _write(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    with text_output(path) as stream:
+        table = TableWriter(stream, columns, ",")
+        for row in rows:
+            cells = (row.get(column) for column in columns)
+            table.write(round(cell, 6) if isinstance(cell, float) else cell for cell in cells)

@@ -1,0 +1,83 @@
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairseq_neuron_steer.language.pipelines import has_pipeline
+from fairseq_neuron_steer.reports.sweep_report import mark_changes
+from tests.experiments.files import HEAD, read_rows, run_sweep, write_lines
+
+MARKUP = "<b id=injected>$x^$</b>"
+
+
+@pytest.fixture(scope="module")
+def output(prepared, tmp_path_factory):
+    if not has_pipeline("de"):
+        pytest.skip("the German spaCy pipeline is not installed")
+    folder = shutil.copytree(prepared, tmp_path_factory.mktemp("report") / "work")
+    shutil.copy(folder / "p2a.pt", folder / "=1+1.pt")
+    lines = (folder / "passive.en").read_text().splitlines()
+    write_lines(folder / "passive.en", [f"{lines[0]} {MARKUP}", *lines[1:]])
+    config = f"""title: '{MARKUP}'
+references: {{'{MARKUP}': active.de}}
+detect: passive
+grid:
+  steer-vector: =1+1.pt
+  steer-strength: 2
+  steer-topk: [0%, 50%, 100%]
+  steer-order: [top, random]
+  steer-seed: 0-2
+"""
+    assert run_sweep(folder, HEAD + config).status == 0
+    return folder / "out"
+
+
+def test_the_rate_is_the_share_of_passives_and_its_fall_is_significant(output):
+    baseline, *_, steered = read_rows(output / "results.csv")
+    for row in (baseline, steered):
+        lines = (output / row["translation"]).read_text("utf-8").splitlines()
+        is_passive = [" wurde " in line and " ge" in line.replace("gestern", "") for line in lines]
+        assert float(row["passive"]) == pytest.approx(sum(is_passive) / len(lines), abs=0.05)
+    assert float(baseline["passive"]) > 0.9 > 0.2 > float(steered["passive"])
+    assert float(steered["passive:p"]) < 0.01 and float(baseline["passive:p"]) == 1
+
+
+def test_a_file_name_is_no_formula_in_the_tables_and_figures_are_saved_in_both_formats(output):
+    for table in ("results.csv", "summary.csv"):
+        assert read_rows(output / table)[1]["steer-vector"] == "'=1+1.pt"
+    for stem in ("sweep-curves-1", "sweep-tradeoff-1"):
+        assert (output / f"figures/{stem}.pdf").read_bytes().startswith(b"%PDF")
+        assert (output / f"figures/{stem}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_page_needs_no_other_file_and_shows_text_as_text(output, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    alone = shutil.copy(output / "report.html", tmp_path)
+    with playwright.sync_playwright() as driver:
+        page, requests = driver.chromium.launch(executable_path=chromium).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(f"file://{alone}")
+        assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
+        assert page.locator("#injected").count() == 0 and page.inner_text("h1") == MARKUP
+        assert page.locator("#settings tbody tr").count() == 7
+        assert "±" in page.inner_text("#settings") and page.locator(".significant").count()
+        assert page.locator("del").count() and page.locator("ins").count()
+        assert "steer-seed: 0-2" in page.inner_text("body") and "tok:13a" in page.inner_text("body")
+
+
+def test_only_the_changed_words_are_marked():
+    before, after = mark_changes("Das Haus wurde verkauft.", "Das Haus wird heute verkauft.")
+    assert [[text for text, is_changed in line if is_changed] for line in (before, after)] == [
+        ["wurde"],
+        ["wird heute"],
+    ]
+
+
+@given(st.text(), st.text())
+def test_marking_loses_no_text(before, after):
+    for line, stretches in zip((before, after), mark_changes(before, after), strict=True):
+        assert "".join(text for text, _ in stretches) == line.rstrip()
