@@ -1,1 +1,1 @@
-"""Ways to fit a steering file."""
+"""Fitting steering files: `fitter.fit` takes a model and `settings.Pair`s."""

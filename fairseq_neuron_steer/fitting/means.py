@@ -1,25 +1,91 @@
-"""Edits made from the two classes' mean activations."""
+"""Edits made from the two classes' mean activations: the paper's mean difference and the talk's clamp."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from fairseq_neuron_steer.analysis.pearson import inverse_spread
+from fairseq_neuron_steer.core.progress import progress
 from fairseq_neuron_steer.core.ranking import Ranking
+from fairseq_neuron_steer.core.sentences import Sentence
 from fairseq_neuron_steer.core.steering import Steering
+from fairseq_neuron_steer.fitting.forcing import Forcing
+from fairseq_neuron_steer.fitting.settings import FitSettings
 from fairseq_neuron_steer.translator import Translator
 
+_CLAMPED_NEURONS = "1%"
+# Multiples of the difference between the means.
+_STEPS = {"mean-diff": (0.25, 0.5, 0.7, 1.0, 1.2, 1.4, 2.0, 3.0), "clamp": (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)}
+_PAIRS_FOR_THE_STEP = 24
+_ENOUGH_PREFERRED = 0.8
 
-def fit(model: Translator, sources: Sequence[str], paraphrases: Sequence[str], site: str = "layer") -> Steering:
-    x, y = (
-        np.stack([rows[:, 0] for rows in model.activations(lines, site, "sentence")]).astype(np.float64)
-        for lines in (sources, paraphrases)
-    )
-    mean_from, mean_to = (torch.from_numpy(side.mean(axis=0)).float() for side in (x, y))
-    covariance = ((x - x.mean(axis=0)) * (y - y.mean(axis=0))).mean(axis=0)
+
+def fit_means(forcing: Forcing, sides: Sequence[tuple[Sentence, Sentence]], settings: FitSettings) -> Steering:
+    model, is_clamp = forcing.model, settings.method == "clamp"
+    x, y, xx, yy, xy = _moments(model, sides, settings.site)
+    if is_clamp:
+        scores = np.abs(y - x) * inverse_spread((x + y) / 2, (xx - x * x + yy - y * y) / 2)
+    else:
+        scores = (xy - x * y) * inverse_spread(x, xx - x * x) * inverse_spread(y, yy - y * y)
     ranking = Ranking.from_scores(
-        covariance / np.maximum(x.std(axis=0) * y.std(axis=0), 1e-30), site, model.info.fingerprint, "paracorr"
+        scores, settings.site, model.info.fingerprint, "separation" if is_clamp else "paracorr"
     )
-    return Steering("mean-diff", {"vector": mean_to - mean_from, "mean_from": mean_from, "mean_to": mean_to}, ranking)
+    mean_from, mean_to, difference = (torch.from_numpy(values).float() for values in (x, y, y - x))
+    tensors = {"mean_from": mean_from, "mean_to": mean_to}
+    if amount := settings.neurons or (_CLAMPED_NEURONS if is_clamp else None):
+        tensors["neurons"] = torch.from_numpy(ranking.select(amount))
+
+    def at(step: float) -> Steering:
+        own = {"values": mean_to + step * difference} if is_clamp else {"vector": step * difference}
+        return Steering(settings.method, tensors | own, ranking)
+
+    step = _acting_step(forcing, sides[:_PAIRS_FOR_THE_STEP], _STEPS[settings.method], at)
+    return replace(at(step), notes={"step": step})
+
+
+def _moments(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], site: str) -> np.ndarray:
+    """The means over pairs of x, y, xx, yy and xy, where x and y are each side's mean over its words."""
+    sums = np.zeros((5, *model.info.shape(site)))
+    streams = [model.activations(side, site, "sentence") for side in zip(*sides, strict=True)]
+    for rows in progress(zip(*streams, strict=True), "encoding", len(sides), "pair"):
+        x, y = (row[:, 0].astype(np.float64) for row in rows)
+        sums += (x, y, x * x, y * y, x * y)
+    return sums / len(sides)
+
+
+@torch.no_grad()
+def _acting_step(
+    forcing: Forcing,
+    sides: Sequence[tuple[Sentence, Sentence]],
+    steps: Sequence[float],
+    at: Callable[[float], Steering],
+) -> float:
+    """The shortest step after which the model prefers the paraphrase's translation to the source's own.
+
+    No one length suits every model: activations differ in scale, and edits add up with depth.
+    """
+    model = forcing.model
+    old, new = (list(model.translate_tokens(side, beam=1)) for side in zip(*sides, strict=True))
+    rows = [row for row in range(len(sides)) if not torch.equal(old[row], new[row])]
+    if not rows:
+        return 1.0
+    sources = [sides[row][0] for row in rows]
+
+    def likelihoods(targets: Sequence[Tensor]) -> Tensor:
+        chosen = [targets[row] for row in rows]
+        scores = forcing.log_probabilities(forcing.features(sources, chosen)).cpu()
+        own = scores.gather(1, torch.cat(chosen)[:, None]).split([len(target) for target in chosen])
+        return torch.stack([tokens.sum() for tokens in own])
+
+    preferred = {}
+    for step in steps:
+        with model.steer(at(step)):
+            preferred[step] = float((likelihoods(new) > likelihoods(old)).float().mean())
+        if preferred[step] >= _ENOUGH_PREFERRED:
+            break
+    return max(preferred, key=preferred.__getitem__)

@@ -1,0 +1,63 @@
+"""How an edit does on pairs that it was not trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sacrebleu.metrics import CHRF
+
+from fairseq_neuron_steer.core.steering import Steering
+from fairseq_neuron_steer.fitting.lessons import Lesson
+from fairseq_neuron_steer.translator import Translator
+
+_LONGEST_EXAMPLE = 16
+
+
+def assess(model: Translator, steering: Steering, held: Sequence[Lesson]) -> dict[str, Any]:
+    """Greedy translations of the sources, plain and edited, beside the wanted ones."""
+    sources = [lesson.source for lesson in held]
+    paraphrases = [lesson.paraphrase for lesson in held if lesson.paraphrase is not None]
+    plain = model.translate(sources + paraphrases, beam=1)
+    with model.steer(steering):
+        edited = model.translate(sources + paraphrases, beam=1)
+    before, after, own = plain[: len(held)], edited[: len(held)], iter(plain[len(held) :])
+    wanted = []
+    for lesson in held:
+        of_paraphrase = "" if lesson.paraphrase is None else next(own)
+        wanted.append(model.decode(lesson.target) if lesson.is_given else of_paraphrase)
+    shown = next((row for row, source in enumerate(sources) if len(source.words) <= _LONGEST_EXAMPLE), 0)
+    return {
+        "pairs": len(held),
+        "chrf": [CHRF().corpus_score(lines, [wanted]).score for lines in (before, after)],
+        "exact": [sum(map(str.__eq__, lines, wanted)) for lines in (before, after)],
+        "paraphrases": len(paraphrases),
+        "unchanged": sum(map(str.__eq__, plain[len(held) :], edited[len(held) :])),
+        "example": [" ".join(sources[shown].words), before[shown], after[shown]],
+    }
+
+
+def summary(steering: Steering) -> str:
+    """What `fit` noted in the file, for people."""
+    notes, total = steering.notes, steering.ranking.order.size
+    written = int(steering.tensors["neurons"].sum()) if "neurons" in steering.tensors else total
+    lines = [f"{steering.method} edit of {written} of {total} neurons, from {notes['pairs']} pairs"]
+    if "step" in notes:
+        lines.append(f"step: {notes['step']:g} times the difference between the means")
+    elif "held_back" in notes:
+        lines += _held_back_lines(notes["held_back"])
+    else:
+        lines.append("too few pairs to hold any back, so the edit is untested; a few hundred make a good one")
+    return "\n".join(lines)
+
+
+def _held_back_lines(held: Mapping[str, Any]) -> list[str]:
+    lines = [
+        f"on {held['pairs']} held-back pairs, plain -> edited:",
+        "  chrF against the wanted translation  {:.1f} -> {:.1f}".format(*held["chrf"]),
+        "  exactly the wanted translation       {} -> {}".format(*held["exact"]),
+    ]
+    if held["paraphrases"]:
+        lines.append(f"  --to sentences translated as before  {held['unchanged']} of {held['paraphrases']}")
+    labels = ("source", "plain ", "edited")
+    return lines + [f"  {label}  {text}" for label, text in zip(labels, held["example"], strict=True)]

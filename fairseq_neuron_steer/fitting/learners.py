@@ -1,0 +1,73 @@
+"""Edits with parameters to train, in units that suit any model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from fairseq_neuron_steer.core.methods import normalised
+
+RANK = 32
+H = dict(down=0.004, bias=0.03, up=0.008, vec=0.02, shrink=1.0, init=0.5)
+
+
+class Learner(ABC):
+    """`states` [layers, tokens, width] are a sample of unedited activations. Steps are in each neuron's `spread`."""
+
+    def __init__(self, states: Tensor) -> None:
+        spread = states.std(dim=1, correction=0)
+        # A neuron that is silent in the sample may still be worth writing to.
+        self.spread = spread.maximum(0.1 * spread.mean(dim=1, keepdim=True)).clamp(min=1e-6)
+
+    @abstractmethod
+    def parameters(self) -> list[tuple[Tensor, float]]:
+        """Each with its learning rate."""
+
+    @abstractmethod
+    def tensors(self, gain: Tensor) -> dict[str, Tensor]:
+        """As a steering file holds them, with what each neuron receives multiplied by `gain` [layers, width]."""
+
+
+class VectorLearner(Learner):
+    def __init__(self, states: Tensor) -> None:
+        super().__init__(states)
+        self._vector = torch.zeros_like(self.spread, requires_grad=True)
+
+    def parameters(self) -> list[tuple[Tensor, float]]:
+        return [(self._vector, H["vec"])]
+
+    def tensors(self, gain: Tensor) -> dict[str, Tensor]:
+        return {"vector": self._vector * self.spread * gain}
+
+
+class GatedLearner(Learner):
+    """The gates learn on whitened activations: a few huge neurons would otherwise drown the rest."""
+
+    def __init__(self, states: Tensor, generator: torch.Generator) -> None:
+        super().__init__(states)
+        layers, tokens, width = states.shape
+        inputs = normalised(states)
+        self._mean = inputs.mean(dim=1, keepdim=True)
+        centred = inputs - self._mean
+        variances, axes = torch.linalg.eigh(centred.mT @ centred / tokens)
+        # Directions that hardly vary in the sample are not blown up.
+        floor = H["shrink"] * variances.median(dim=1, keepdim=True).values + 0.01 * variances.mean(dim=1, keepdim=True)
+        self._whitening = (axes * (variances.clamp(min=0) + floor + 1e-8).rsqrt()[:, None]) @ axes.mT
+        start = torch.randn(layers, width, RANK, generator=generator) * H["init"] / width**0.5
+        self._down = start.to(states.device).requires_grad_()
+        self._bias = states.new_zeros(layers, RANK, requires_grad=True)
+        self._up = states.new_zeros(layers, RANK, width, requires_grad=True)
+
+    def parameters(self) -> list[tuple[Tensor, float]]:
+        narrowness = (512 / self._down.shape[1]) ** 0.5
+        return [(self._down, H["down"] * narrowness), (self._bias, H["bias"]), (self._up, H["up"])]
+
+    def tensors(self, gain: Tensor) -> dict[str, Tensor]:
+        down = self._whitening @ self._down
+        return {
+            "down": down,
+            "gate_bias": self._bias - (self._mean @ down)[:, 0],
+            "up": self._up * (self.spread * gain)[:, None],
+        }

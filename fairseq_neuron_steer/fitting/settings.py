@@ -1,0 +1,82 @@
+"""What to fit. Importing this loads neither torch nor fairseq."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fairseq_neuron_steer.core.errors import UserError, located
+from fairseq_neuron_steer.core.model_info import DEFAULT_SITE, site_name
+from fairseq_neuron_steer.core.ranking import Amount
+from fairseq_neuron_steer.core.tables import read_filled_rows
+from fairseq_neuron_steer.core.text import PathLike
+
+LEARNED_METHODS = ("gated", "vector")
+MEAN_METHODS = ("mean-diff", "clamp")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A sentence, and how it should be translated: like `paraphrase`, or as `translation`.
+
+    With both, the translation is what is wanted and the paraphrase shows a sentence to leave alone.
+    `words` are the source's words that carry the change, from 0; by default those that the paraphrase changes.
+    """
+
+    source: str
+    paraphrase: str | None = None
+    translation: str | None = None
+    words: frozenset[int] | None = None
+    # The line of the table, for messages.
+    line: int | None = None
+
+
+def read_pairs(
+    path: PathLike, source: str, paraphrase: str | None = None, translation: str | None = None, encoding: str = "utf-8"
+) -> list[Pair]:
+    """The pairs in the columns of these names."""
+    columns = [column for column in (source, paraphrase, translation) if column is not None]
+    if len({column.strip().casefold() for column in columns}) < len(columns):
+        raise UserError(f"both sides of the pairs are the column '{source}'; name two different columns")
+    return [
+        Pair(row[source], paraphrase and row[paraphrase], translation and row[translation], line=row.line)
+        for row in read_filled_rows(path, columns, encoding)
+    ]
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    """`neurons` is a share or a count, such as "1%". `epochs` defaults to two, and to more for few pairs."""
+
+    method: str = "gated"
+    neurons: str | int | None = None
+    site: str = DEFAULT_SITE
+    epochs: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        methods = (*LEARNED_METHODS, *MEAN_METHODS)
+        if self.method not in methods:
+            raise UserError(f"--method: '{self.method}' is not one of {', '.join(methods)}")
+        with located("--site"):
+            object.__setattr__(self, "site", site_name(self.site))
+        with located("--neurons"):
+            if self.neurons is not None and Amount.parse(self.neurons).value == 0:
+                raise UserError("an edit of no neurons does nothing; give a share such as 1%, or a count")
+        if self.epochs is not None and self.method in MEAN_METHODS:
+            raise UserError(f"--method {self.method} is not trained; drop --epochs")
+        if self.epochs is not None and self.epochs < 1:
+            raise UserError("--epochs must be at least 1")
+        if not 0 <= self.seed < 2**63:
+            raise UserError(f"--seed: {self.seed} is not a seed; give a whole number from 0")
+
+    def check_inputs(self, has_translations: bool, has_neutral: bool) -> None:
+        if has_translations and self.method in MEAN_METHODS:
+            raise UserError(
+                f"--method {self.method} compares two source sentences, so it cannot use wanted translations; "
+                "give --to, or use --method gated or vector"
+            )
+        if has_neutral and self.method != "gated":
+            raise UserError(
+                f"--method {self.method} edits every sentence alike, so it cannot leave neutral text alone; "
+                "drop --neutral, or use --method gated"
+            )
