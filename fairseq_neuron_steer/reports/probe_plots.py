@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import PercentFormatter
 
 from fairseq_neuron_steer.reports.figures import COLOURS, GREY, drawing
 
@@ -73,7 +73,7 @@ def _classes(axes: Axes, results: Results) -> None:
     axes.set(title="Focused or distributed", xlabel="neurons needed", xlim=(0.7, 2 * max([(5, ""), *needed])[0]))
     axes.set_xscale("log")
     # The default labels of a logarithmic axis are formulas, which the house style shows as typed.
-    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.grid(False, axis="y")
     axes.invert_yaxis()

@@ -99,7 +99,7 @@ def gather(source: WordSource, corpus: Corpus) -> Features:
                 f"{source.name} has {'fewer' if tokens else 'more'} sentences than the {len(corpus.sentences)} of "
                 f"{corpus.name}; record that file's own words"
             )
-        vectors = _by_token(tokens, *found, source.subword)
+        vectors = _by_token(tokens, found[0], found[1], source.subword)
         if vectors is None:
             raise UserError(
                 f"{corpus.name}, line {corpus.lines[index]}: {source.name} has other words for this sentence "

@@ -1,0 +1,55 @@
+from __future__ import annotations
+
+import argparse
+
+from fairseq_neuron_steer.cli.options import positive_int
+from fairseq_neuron_steer.core.activations import Activations
+from fairseq_neuron_steer.core.errors import UserError, located, notify
+from fairseq_neuron_steer.core.model_info import SITES, ModelInfo
+from fairseq_neuron_steer.core.output import refuse_overwriting
+from fairseq_neuron_steer.core.ranking import Ranking
+
+_SENTENCES = 5000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("activations", metavar="FILE", help="from neuron-steer record, or NeuroX")
+    parser.add_argument("--output", required=True, metavar="FILE.html", help="one page that works offline")
+    parser.add_argument("--ranking", action="append", default=[], metavar="FILE", help="to step through; repeatable")
+    parser.add_argument("--neurons", metavar="NEURONS", help="show these on every sentence, however large the text")
+    parser.add_argument("--site", choices=SITES, help="default: layer, or the first recorded")
+    parser.add_argument("--member", type=int, default=0, metavar="N", help="of an ensemble, counted from 0")
+    parser.add_argument(
+        "--sentences", type=positive_int, default=_SENTENCES, metavar="N", help="the first N (default %(default)s)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from fairseq_neuron_steer.reports.explorer import write_explorer
+
+    refuse_overwriting([args.output], [args.activations, *args.ranking, args.neurons])
+    rankings = {path: _ranking(path) for path in args.ranking}
+    with Activations.open(args.activations, args.site, args.member) as recorded:
+        neurons = _neurons(args.neurons, recorded) if args.neurons else []
+        profiles = write_explorer(recorded, args.output, rankings, neurons, args.sentences)
+    if not profiles.is_whole:
+        notify(f"the page shows the first {args.sentences:,} sentences; --sentences raises the limit")
+
+
+def _ranking(path: str) -> Ranking:
+    if path.lower().endswith(".json"):
+        return Ranking.load(path)
+    # Only a steering file's ranking is worth the wait for torch.
+    from fairseq_neuron_steer.core.steering import load_ranking
+
+    return load_ranking(path)
+
+
+def _neurons(spec: str, recorded: Activations) -> list[int]:
+    from fairseq_neuron_steer.core.neurons import parse_neurons
+
+    with located("--neurons"):
+        found = parse_neurons(spec, ModelInfo("", {recorded.site: recorded.shape}), recorded.site)
+        if recorded.fingerprint and found.fingerprint not in (None, recorded.fingerprint):
+            raise UserError(f"these are neurons of another model than {recorded.path}; use a ranking of the same one")
+    return found.masks[recorded.site].flatten().nonzero().flatten().tolist()
