@@ -78,7 +78,9 @@ def _fused(precision: str, *linears: Any) -> Product:
 class LayerWeights:
     def __init__(self, layer: Any, precision: str) -> None:
         own, source = layer.self_attn, layer.encoder_attn
-        self.norms = (layer.self_attn_layer_norm, layer.encoder_attn_layer_norm, layer.final_layer_norm)
+        self.norms = [
+            norm.forward for norm in (layer.self_attn_layer_norm, layer.encoder_attn_layer_norm, layer.final_layer_norm)
+        ]
         self.normalize_before = layer.normalize_before
         self.own_qkv = _fused(precision, own.q_proj, own.k_proj, own.v_proj)
         self.own_out = _fused(precision, own.out_proj)
@@ -97,7 +99,11 @@ class DecoderWeights:
     def __init__(self, decoder: Any, precision: str) -> None:
         self.decoder = decoder
         self.layers = [LayerWeights(layer, precision) for layer in decoder.layers]
-        self.output = _fused(precision, decoder.output_projection)
+        weight, bias = decoder.output_projection.weight, decoder.output_projection.bias
+        # What all tokens share cancels in the softmax, and would only use up the few bits of a low precision.
+        self.output = PackedLinear(
+            weight if precision == "fp32" else weight - weight.mean(dim=0), bias, precision
+        ).product
         attention = decoder.layers[0].self_attn
         self.heads, self.scaling = attention.num_heads, attention.scaling
         self.width = attention.out_proj.out_features

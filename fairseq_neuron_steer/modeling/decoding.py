@@ -1,7 +1,8 @@
 """Incremental decoding of one batch that never copies its cache to follow the beams.
 
 A sentence's beams write their keys and values side by side into one cache, and each beam's mask shows it
-only its own ancestors. Reordering the beams then moves the mask alone. The source is kept once a sentence.
+only its own ancestors. Reordering the beams then moves the mask alone, and the slots of abandoned branches
+are used again. The source is kept once for each sentence.
 """
 
 from __future__ import annotations
@@ -14,6 +15,9 @@ from torch import Tensor
 
 from fairseq_neuron_steer.modeling.decoder_weights import DecoderWeights
 from fairseq_neuron_steer.modeling.t5 import EncoderOut, padding_bias
+
+# Beams share most of their history, so they seldom need more than this; the cache grows if they do.
+_SLOTS_A_STEP = 4
 
 
 class Decoding:
@@ -29,9 +33,11 @@ class Decoding:
         for cache, layer in zip(self._source, weights.layers, strict=True):
             cache.copy_(layer.source_kv(source, False).view(count, length, 2, *head_shape).permute(2, 0, 3, 1, 4))
         self._source_bias = padding_bias(encoder_out["encoder_padding_mask"][0], source.dtype)
-        self._own = source.new_empty(len(weights.layers), 2, count, head_shape[0], (length + 8) * beam, head_shape[1])
-        self._ancestors = source.new_zeros(count, beam, 0)
-        self._only_itself = torch.full((beam, beam), -math.inf).fill_diagonal_(0)
+        slots = (length + 8) * min(beam, _SLOTS_A_STEP)
+        self._own = source.new_empty(len(weights.layers), 2, count, head_shape[0], slots, head_shape[1])
+        # For each seat: which slots each beam sees, and the step at which each slot was filled.
+        self._ancestors = torch.zeros(count, beam, 0, dtype=torch.bool)
+        self._filled_at = torch.zeros(count, 0, dtype=torch.long)
         self._sentence_in_seat = self._seat_of_sentence = torch.arange(count)
 
     def reorder(self, new_order: Tensor) -> None:
@@ -51,9 +57,9 @@ class Decoding:
                 seats[sentence] = gap = free.pop()
                 self._own[:, :, gap, :, :used] = self._own[:, :, seat, :, :used]
                 self._source[:, :, gap] = self._source[:, :, seat]
-                self._source_bias[gap] = self._source_bias[seat]
+                self._source_bias[gap], self._filled_at[gap] = self._source_bias[seat], self._filled_at[seat]
         self._own, self._source = self._own[:, :, :count], self._source[:, :, :count]
-        self._source_bias = self._source_bias[:count]
+        self._source_bias, self._filled_at = self._source_bias[:count], self._filled_at[:count]
         self._seat_of_sentence = torch.tensor(seats)
         self._sentence_in_seat = self._seat_of_sentence.argsort()
 
@@ -64,8 +70,8 @@ class Decoding:
         """
         weights, count, step = self._weights, len(self._ancestors), tokens.shape[1] - 1
         beams = self._beam if step else 1
-        own_bias = self._next_slots(step, beams)
-        used = (step + 1) * self._beam
+        slots, seats = self._take_slots(step, beams), torch.arange(count)[:, None]
+        own_bias, used = self._own_bias(step, beams), self._ancestors.shape[2]
         x = weights.embed(tokens.unflatten(0, (count, -1))[self._sentence_in_seat, :beams].flatten(0, 1))
 
         def attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
@@ -76,9 +82,9 @@ class Decoding:
             own_norm, source_norm, final_norm = layer.norms
             before = layer.normalize_before
             projected = layer.own_qkv(own_norm(x) if before else x, False)
-            projected = projected.view(count, beams, 3, weights.heads, -1).permute(2, 0, 3, 1, 4)
-            own[..., -self._beam :, :] = projected[1:]
-            x = layer.own_out(attention(projected[0], *own, own_bias), False).add_(x)
+            projected = projected.view(count, beams, 3, weights.heads, -1)
+            own[:, seats, :, slots] = projected[:, :, 1:]
+            x = layer.own_out(attention(projected[:, :, 0].transpose(1, 2), *own, own_bias), False).add_(x)
             x = x if before else own_norm(x)
             queries = layer.source_q(source_norm(x) if before else x, False)
             queries = queries.view(count, beams, weights.heads, -1).transpose(1, 2)
@@ -94,14 +100,26 @@ class Decoding:
         prefix_length = getattr(weights.decoder, "prefix_length", 0)
         return features, scores.softmax(dim=-1).mean(dim=1)[self._seat_of_sentence, :, prefix_length:].flatten(0, 1)
 
-    def _next_slots(self, step: int, beams: int) -> Tensor:
-        """Give each beam a slot for this step, and return the bias [seats, heads or 1, beams, slots] over them."""
-        count, _, used = self._ancestors.shape
-        if used == self._own.shape[4]:
-            grown = self._own.new_empty(*self._own.shape[:4], 2 * used, self._own.shape[5])
-            grown[..., :used, :] = self._own
-            self._own = grown
-        self._ancestors = torch.cat([self._ancestors, self._only_itself.expand(count, -1, -1)], dim=2)
-        bias = self._ancestors[:, None, :beams]
+    def _take_slots(self, step: int, beams: int) -> Tensor:
+        """The slots [seats, beams] for this step's keys and values: the first ones that no beam sees."""
+        used = self._ancestors.shape[2]
+        is_taken = F.pad(self._ancestors.any(dim=1), (0, beams))
+        slots = is_taken.argsort(dim=1, stable=True)[:, :beams]
+        if (needed := int(slots.max()) + 1) > used:
+            if needed > self._own.shape[4]:
+                grown = self._own.new_empty(*self._own.shape[:4], 2 * needed, self._own.shape[5])
+                grown[..., :used, :] = self._own[..., :used, :]
+                self._own = grown
+            # Not every sentence fills these now, and a mask does not hide a NaN left in memory.
+            self._own[..., used:needed, :] = 0
+            self._ancestors = F.pad(self._ancestors, (0, needed - used))
+            self._filled_at = F.pad(self._filled_at, (0, needed - used))
+        self._ancestors.scatter_(2, slots.expand(-1, self._beam)[..., None], True)
+        self._filled_at.scatter_(1, slots, step)
+        return slots
+
+    def _own_bias(self, step: int, beams: int) -> Tensor:
+        """[seats, heads or 1, beams, slots]"""
         positions = self._weights.position_bias(step)
-        return bias if positions is None else bias + positions.repeat_interleave(self._beam, dim=2)
+        seen = 0.0 if positions is None else positions[:, 0, self._filled_at].transpose(0, 1)[:, :, None]
+        return torch.where(self._ancestors[:, None, :beams], seen, -math.inf).contiguous()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,8 @@ from fairseq_neuron_steer.core.errors import notify
 Product = Callable[[Tensor, bool], Tensor]
 
 _TYPICAL_ROWS = 160
+# Without AVX-512, torch's own product overtakes the packed one at about this many rows.
+_ROWS_FOR_STOCK = 512 if torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
 
 
 def _plain(weight: Tensor, bias: Tensor | None) -> Product:
@@ -38,6 +41,9 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Product:
     """Each row of the input has its own scale, so a sentence does not depend on its batch."""
     # Without VNNI, pairs of products are summed in 16 bits, where only 7-bit weights cannot overflow.
     top = 127 if torch.cpu._is_vnni_supported() else 63
+    # Moving each column's size from the weights to the input evens out both, and halves the error on T5.
+    columns = weight.square().mean(dim=0).sqrt().clamp(min=1e-12)
+    weight = (weight / columns).contiguous()
     scales = weight.abs().amax(dim=1).clamp(min=1e-12) / top
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="torch.quantize_per_tensor")
@@ -48,8 +54,9 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Product:
     product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
 
     def multiply(x: Tensor, relu: bool) -> Tensor:
-        row_scales = x.abs().amax(dim=-1, keepdim=True).clamp_(min=1e-12)
-        result = product(x / row_scales, 1 / 127, 128, packed)
+        x = x * columns
+        row_scales = torch.maximum(x.amax(dim=-1, keepdim=True), -x.amin(dim=-1, keepdim=True)).clamp_(min=1e-12)
+        result = product(x.div_(row_scales), 1 / 127, 128, packed)
         result = result.mul_(row_scales) if bias is None else torch.addcmul(bias, result, row_scales, out=result)
         return result.relu_() if relu else result
 
@@ -93,6 +100,8 @@ class PackedLinear:
         return _packer(self._precision)(self._weight.t(), None)
 
     def __call__(self, x: Tensor) -> Tensor:
+        if self._precision == "fp32" and x.numel() >= _ROWS_FOR_STOCK * x.shape[-1]:
+            return F.linear(x, self._weight, self._bias)
         if x.requires_grad and torch.is_grad_enabled():
             return _FrozenProduct.apply(x, self)
         return self.product(x, False)

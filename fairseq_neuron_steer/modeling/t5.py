@@ -57,8 +57,9 @@ class _Norm(nn.Module):
         self.epsilon = cfg.norm_epsilon
 
     def forward(self, x: Tensor) -> Tensor:
-        mean_square = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() / x.shape[-1]
-        return (x * torch.rsqrt(mean_square + self.epsilon)).to(self.weight.dtype) * self.weight
+        if self.weight.dtype == x.dtype:
+            return F.rms_norm(x, x.shape[-1:], self.weight, self.epsilon)
+        return F.rms_norm(x, x.shape[-1:], eps=self.epsilon).to(self.weight.dtype) * self.weight
 
 
 class RelativeBias(nn.Module):

@@ -38,6 +38,9 @@ def can_be_tuned(models: Sequence[Any]) -> bool:
 
 class TunedPath:
     def __init__(self, models: Sequence[Any], precision: str) -> None:
+        # glibc returns large blocks to the system, and pays a fault for each page of the next one, until it
+        # has freed a larger block. This one is just under its limit for that, and is never touched.
+        torch.empty(31 << 20, dtype=torch.uint8)
         self.state = weights_state(models)
         self._models, self._precision = models, precision
         modules = [module for model in models for module in model.modules()]
