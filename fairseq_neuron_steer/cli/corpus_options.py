@@ -9,7 +9,7 @@ from fairseq_neuron_steer.cli.options import add_text_input
 from fairseq_neuron_steer.core.errors import UserError
 from fairseq_neuron_steer.core.output import refuse_overwriting
 from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.settings import Request, SteeringSettings
+from fairseq_neuron_steer.core.settings import Request, RunSettings, SteeringSettings
 from fairseq_neuron_steer.core.text import count_lines, is_standard_stream
 from fairseq_neuron_steer.experiments.corpus import Corpus, run_corpus
 from fairseq_neuron_steer.experiments.jobs import Search, Work
@@ -38,6 +38,11 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
     SteeringSettings.add_flags(parser, "Steering")
 
 
+def model_source(args: argparse.Namespace) -> ModelSource:
+    run = RunSettings.from_flags(RunSettings.flags_in(args))
+    return ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, run, args.device)
+
+
 def process_corpus(args: argparse.Namespace, search: Search | None = None) -> None:
     """Translate to --output if there is a `search`, and record if the flags ask for it."""
     request = Request.from_args(args)
@@ -46,8 +51,7 @@ def process_corpus(args: argparse.Namespace, search: Search | None = None) -> No
         raise UserError("--resume keeps its work beside the output; give --output FILE")
     refuse_overwriting(outputs, [args.input, *request.steering.files()])
     count_lines(args.input, args.encoding)  # reports bad bytes before the model loads
-    source = ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, request.run, args.device)
-    with running(source, args.cluster) as runner:
+    with running(model_source(args), args.cluster) as runner:
         refuse_overwriting(outputs, runner.model.files)
         driver = runner.model.translator.driver
         plan = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import itertools
 import math
 import os
@@ -99,10 +100,19 @@ def _choices(entry: Entry, folder: Path) -> list[_Choice]:
                 item.refuse(f"'{item.text()}' is not a rising range such as 0-99")
             _refuse_too_many(entry, len(seeds))
             choices += [_Choice(str(seed), seed) for seed in seeds]
+        elif not item.is_list and (files := _matching_files(item, folder)):
+            choices += [_Choice(os.path.relpath(file, folder), [file]) for file in files]
         else:
             choices.append(_choice(item, folder))
         _refuse_too_many(entry, len(choices))
     return choices
+
+
+def _matching_files(item: Entry, folder: Path) -> list[str]:
+    """A pattern such as fits/*.pt gives a value for each file."""
+    if FLAGS[item.key].metadata["metavar"] != "FILE" or "*" not in item.text():
+        return []
+    return sorted(os.path.join(folder, name) for name in glob.glob(os.path.expanduser(item.text()), root_dir=folder))
 
 
 def _choice(item: Entry, folder: Path) -> _Choice:

@@ -80,7 +80,7 @@ def plot_curves(axes: Axes, chart: Chart, name: str, baseline: Setting) -> None:
     if numbers is None:
         step = math.ceil(len(labels) / 20)
         ticks = [_short(label or "none", 28) for label in labels[::step]]
-        slant = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 30 else {}
+        slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, ticks)) > 30 else {}
         axes.set_xticks(range(0, len(labels), step), ticks, **slant)
         axes.set_xlim(-0.5, len(labels) - 0.5)
     elif min(numbers) > 0 and max(numbers) / min(numbers) >= 1000:
@@ -113,13 +113,13 @@ def draw_tradeoff(stem: Path, chart: Chart, names: Sequence[str], baseline: Sett
 
 def add_legend(figure: Figure) -> None:
     """One legend under all the panels."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     labels = [_short(label, 70) for label in entries]
     columns = int(figure.get_figwidth() / (0.08 * max(map(len, labels)) + 0.7))
-    figure.legend(entries.values(), labels, loc="outside lower center", ncols=max(1, columns))
+    figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=max(1, columns))
 
 
 def _label_marks(axes: Axes, chart: Chart, pair: Sequence[str], unedited: Sequence[float]) -> None:

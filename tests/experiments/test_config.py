@@ -72,6 +72,12 @@ def test_ranges_nested_lists_none_and_several_grids_expand(folder):
     assert [each.set for each in settings[4:]] == [(), (("1:2", 0.5),)]
 
 
+def test_a_pattern_gives_a_point_for_each_file(folder):
+    (folder / "p2b.pt").touch()
+    points = load(folder, HEAD + "grid: {steer-vector: p2*.pt}").points[1:]
+    assert [point.settings.vectors for point in points] == [(f"{folder}/p2a.pt",), (f"{folder}/p2b.pt",)]
+
+
 def test_paths_start_at_the_config_and_never_at_the_working_folder(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (folder / "mine").write_text("1:2\n")
