@@ -80,9 +80,7 @@ class Profiles:
         for line, words in zip(progress(self.lines, task), self.sentences, strict=True):
             values = by_word(self.run[line]).astype(np.float32, copy=False)
             if len(values) != len(words):
-                raise UserError(
-                    f"{self.run.path}: sentence {line} has {len(words)} words but {len(values)} vectors; record it again"
-                )
+                raise UserError(f"{self.run.path}: sentence {line} lacks one vector for each word; record it again")
             yield values
 
     def _measure(self) -> None:

@@ -17,6 +17,8 @@ _SDP = ("id", "form", "lemma", "pos", "top", "pred", "frame")
 _PMB = {"lemma": 2, "semtag": 3, "sem": 3, "ccg": 4}
 _NO_LABEL = "_"
 _LAST_POSITION = 20
+# A first row whose tabs an editor has turned into spaces; it must not pass for plain text.
+_SPACED_CONLLU = re.compile(r"1( +\S+){5} +\d+ +\S+ +\S+ +(_|\S+=\S+) *$")
 
 _Rows = list[tuple[int, list[str]]]
 # A sentence's examples: the positions of one word or of two, and the label.
@@ -73,13 +75,15 @@ def read_corpus(
     Words labelled "_", or without the feature, are context only, unless they are kept as a class.
     """
     corpus, lines = Corpus(input_name(path)), list(enumerate(read_lines(path, encoding), start=1))
+    if not any(line.strip() for _, line in lines):
+        raise UserError(f"{corpus.name} is empty; give a file of labelled sentences")
     if labels_path is not None:
         _read_parallel(corpus, lines, labels_path, encoding)
     elif label is None:
         raise UserError("nothing says what to probe for; add --label, such as upos, or files of labels")
     elif any(len(line.split("\t")) > 1 for _, line in lines):
         _read_columns(corpus, lines, label)
-    elif label.lower() == "position" and not any(_is_spaced_conllu(line) for _, line in lines):
+    elif label.lower() == "position" and not any(_SPACED_CONLLU.match(line) for _, line in lines):
         for number, line in lines:
             if tokens := line.split():
                 corpus.add(number, tokens, _positions(len(tokens)))
@@ -92,10 +96,6 @@ def read_corpus(
     if not labels - {_NO_LABEL}:
         raise UserError(f"{corpus.name}: no word has a label{f' for {label!r}' if label else ''}; check the file")
     return corpus if keep_unlabelled or labels_path is not None else corpus.only(labels - {_NO_LABEL})
-
-
-def _is_spaced_conllu(line: str) -> bool:
-    return line.startswith("# sent_id")
 
 
 def _read_parallel(corpus: Corpus, lines: Sequence[tuple[int, str]], labels_path: PathLike, encoding: str) -> None:

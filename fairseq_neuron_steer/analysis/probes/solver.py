@@ -21,11 +21,15 @@ from fairseq_neuron_steer.core.errors import UserError
 _BATCH = 256
 _MOMENTUM = 0.9
 _FIRST_STEP = 3.5
+_SMALLEST_STEP = 1e-3
 # The step of a zero weight, beside that of a weight of average size.
 _STEP_FLOOR = 0.2
 _BIAS_STEP = 10
 _STEPS_BETWEEN_RESCALING = 10
-_FEWEST_PASSES = 4
+# Progress is judged after each round: one pass over the samples, or several if they are few.
+_FEWEST_STEPS_A_ROUND = 25
+_FEWEST_ROUNDS = 3
+_DIVERGED = 1.05
 _LOWEST_LOGIT = -30  # any lower, and products meet subnormal numbers, which are slow
 
 
@@ -40,7 +44,7 @@ class Rows(Protocol):
 
 @dataclass(frozen=True)
 class SolverSettings:
-    """Stops after about `steps` batches (but four passes at least), or once a pass gains less than `tolerance`."""
+    """Stops after about `steps` batches (three passes at least), or once a round gains less than `tolerance`."""
 
     l1: float = 6e-4
     l2: float = 1e-4
@@ -56,25 +60,30 @@ class SolverSettings:
 def solve(inputs: Rows, labels: np.ndarray, classes: int, settings: SolverSettings) -> tuple[np.ndarray, np.ndarray]:
     """The weights, [classes, features], and the bias, for labels numbered from 0."""
     random, batches = np.random.default_rng(settings.seed), math.ceil(len(labels) / _BATCH)
-    state = kept = _State(inputs.shape[1], labels, classes)
-    step, lowest = _FIRST_STEP, math.inf
-    for _ in range(max(_FEWEST_PASSES, math.ceil(settings.steps / batches))):
+    passes = math.ceil(_FEWEST_STEPS_A_ROUND / batches)
+    rounds = max(_FEWEST_ROUNDS, math.ceil(settings.steps / (passes * batches)))
+    state, step = _State(inputs.shape[1], labels, classes), _FIRST_STEP
+    # The state before the last good round: the end of that round may already hold the seeds of trouble.
+    safe = copy.deepcopy(state)
+    while state.rounds < rounds and step > _SMALLEST_STEP:
         before = copy.deepcopy(state)
-        objective = state.run_pass(inputs, np.array_split(random.permutation(len(labels)), batches), step, settings)
-        if not objective <= 1.05 * lowest:
-            # Too bold for this data: go back to the start of the last good pass.
-            state, step, lowest = copy.deepcopy(kept), step / 2, math.inf
-            continue
-        if abs(lowest - objective) < settings.tolerance * objective and state.steps > 50:
+        for _ in range(passes):
+            state.run_pass(inputs, np.array_split(random.permutation(len(labels)), batches), step, settings)
+        state.rounds += 1
+        if not state.objective <= _DIVERGED * before.objective:
+            state, step = copy.deepcopy(safe), step / 2
+        elif abs(before.objective - state.objective) < settings.tolerance * state.objective:
             break
-        kept, lowest = before, min(lowest, objective) if state.steps > 50 else objective
+        else:
+            safe = before
     return state.weights, state.bias
 
 
 class _State:
     def __init__(self, features: int, labels: np.ndarray, classes: int) -> None:
         prior = (np.bincount(labels, minlength=classes).clip(min=0.5) / len(labels)).astype(np.float32)
-        self.labels, self.steps = labels, 0
+        self.labels, self.rounds, self.has_memory = labels, 0, False
+        self.objective = float(-prior @ np.log(prior))
         self.weights, self.velocity, self.gradient = np.zeros((3, classes, features), np.float32)
         self.bias = np.log(prior)
         self.bias_velocity, self.bias_gradient = np.zeros((2, classes), np.float32)
@@ -82,9 +91,9 @@ class _State:
         self.errors = np.zeros((len(labels), classes), np.float32)
         self.curvature = prior * (1 - prior)
 
-    def run_pass(self, inputs: Rows, batches: list[np.ndarray], step: float, settings: SolverSettings) -> float:
-        """Visit each sample once. Returns the objective, with each sample's loss as it was met."""
-        has_memory, loss = self.steps > 0, 0.0
+    def run_pass(self, inputs: Rows, batches: list[np.ndarray], step: float, settings: SolverSettings) -> None:
+        """Visit each sample once, and estimate the objective from each sample's loss as it was met."""
+        loss = 0.0
         for number, rows in enumerate(batches):
             batch, truth = inputs[rows], (np.arange(len(rows)), self.labels[rows])
             logits = batch @ self.weights.T + self.bias
@@ -101,15 +110,12 @@ class _State:
             if number % _STEPS_BETWEEN_RESCALING == 0:
                 steps, bias_steps = self._step_sizes(step)
                 threshold, decay = steps * settings.l1, 1 / (1 + steps * (2 * settings.l2))
-            self._descend(self.weights, self.velocity, self.gradient, change.T @ batch, len(rows), steps, has_memory)
-            self._descend(
-                self.bias, self.bias_velocity, self.bias_gradient, change.sum(0), len(rows), bias_steps, has_memory
-            )
+            self._descend(self.weights, self.velocity, self.gradient, change.T @ batch, len(rows), steps)
+            self._descend(self.bias, self.bias_velocity, self.bias_gradient, change.sum(0), len(rows), bias_steps)
             self.weights -= np.minimum(np.maximum(self.weights, -threshold), threshold)
             self.weights *= decay
-            self.steps += 1
         penalty = settings.l1 * np.abs(self.weights).sum() + settings.l2 * np.square(self.weights).sum()
-        return loss / len(self.labels) + float(penalty)
+        self.objective, self.has_memory = loss / len(self.labels) + float(penalty), True
 
     def _descend(
         self,
@@ -119,11 +125,10 @@ class _State:
         change: np.ndarray,
         samples: int,
         steps: np.ndarray,
-        has_memory: bool,
     ) -> None:
         velocity *= _MOMENTUM
         velocity += change * ((1 - _MOMENTUM) / samples)
-        if has_memory:
+        if self.has_memory:
             velocity += gradient * (1 - _MOMENTUM)
         gradient += change * (1 / len(self.labels))
         values -= steps * velocity
