@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -84,21 +85,22 @@ def coverage(args: argparse.Namespace) -> None:
 
 
 def speed(args: argparse.Namespace) -> None:
-    """Voice conversion beside spaCy's parsing alone (same components and batches), on newstest2019."""
+    """Voice conversion beside spaCy's parsing alone (same components and batches), on newstest2019, in CPU time."""
     news = sentences_of(args.data, "news")
-    lines = [news[index % len(news)] for index in range(args.lines)]
+    # Each repeat of the corpus has new names, so that the vocabulary grows as it would in a longer text.
+    repeats = (divmod(index, len(news)) for index in range(args.lines))
+    lines = [re.sub(r"(?<= )[A-Z][a-z]+", rf"\g<0>{'a' * repeat}", news[index]) for repeat, index in repeats]
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "input.en")
         source.write_text("\n".join(lines) + "\n", encoding="utf-8")
         convert = [COMMAND, "paraphrase", "--to", "passive", "--input", str(source), "--output", f"{folder}/out.tsv"]
         commands = {"parsing alone": [PARSE_ONLY, str(source)], "--no-fluency": [*convert, "--no-fluency"]}
         for name, command in (commands | ({"with fluency": convert} if args.fluency else {})).items():
-            start = time.perf_counter()
             process = subprocess.Popen([sys.executable, "-c", *command], stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
             if status:
                 raise SystemExit(f"{name} failed")
-            print(f"whole process, {name}: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MiB")
+            print(f"whole process, {name}: {usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MiB")
     if args.warm:
         parser = load_pipeline("en", exclude=["ner"])
         runs: dict[str, Callable[[], object]] = {
@@ -107,9 +109,9 @@ def speed(args: argparse.Namespace) -> None:
         }
         runs["paraphrase()"]()
         for name, run in runs.items():
-            start = time.perf_counter()
+            start = time.process_time()
             run()
-            print(f"models loaded, {name}: {len(lines) / (time.perf_counter() - start):.0f} sentences/s")
+            print(f"models loaded, {name}: {len(lines) / (time.process_time() - start):.0f} sentences/s")
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from fairseq_neuron_steer.core.errors import UserError
 from fairseq_neuron_steer.core.tables import read_columns
 from fairseq_neuron_steer.language.paraphrase import TARGETS, models, paraphrase
 from fairseq_neuron_steer.language.paraphrase.words import indefinite_article
+from fairseq_neuron_steer.language.pipelines import load_pipeline
 from tests.support import public_data
 
 RULE_ONLY = [to for to in TARGETS if to not in ("passive", "noun-phrase")]
@@ -183,7 +184,7 @@ def test_any_line_gives_a_changed_sentence_or_a_reason(lines):
 @pytest.mark.parametrize("to", ["passive", *RULE_ONLY])
 def test_no_language_model_is_loaded_unless_a_rule_asks(to, monkeypatch):
     monkeypatch.setattr(models, "_load", lambda *_: pytest.fail("a model was loaded"))
-    lines = ["The teacher gave her the book.", "The teachers open the window."]
+    lines = ["The teacher gave her the book.", "The teachers open the window.", "The dog barked."]
     assert any(result.paraphrase for result in paraphrase(lines, to))
 
 
@@ -194,6 +195,15 @@ def test_results_arrive_before_the_input_ends():
         pytest.fail("the whole input was read")
 
     assert next(paraphrase(endless())).paraphrase == "The book was taken by her."
+
+
+def test_the_shared_parser_keeps_no_words_and_still_works():
+    sentence = "Zorblattish geese had outflown whomever."
+    list(paraphrase([sentence]))
+    parser = load_pipeline("en", exclude=["ner"])
+    assert "Zorblattish" not in parser.vocab.strings
+    words = {token.text: (token.lemma_, str(token.morph)) for token in parser(sentence)}
+    assert words["geese"] == ("goose", "Number=Plur")
 
 
 def test_wrong_arguments_are_refused_before_any_line_is_read():

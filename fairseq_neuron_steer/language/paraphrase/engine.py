@@ -16,6 +16,7 @@ from fairseq_neuron_steer.language.paraphrase.questions import GAP, Asking, Ques
 from fairseq_neuron_steer.language.pipelines import load_pipeline, require_pipeline
 
 if TYPE_CHECKING:
+    from spacy.language import Language
     from spacy.tokens import Doc
 
 TARGETS = ("passive", "noun-phrase", "past", "present", "singular", "plural", "feminine", "masculine")
@@ -83,7 +84,11 @@ def _rule(to: str, nouns: Nominalisations) -> Rule:
 
 def _stream(lines: Iterator[str], rule: Rule, fluency: bool) -> Iterator[Paraphrase]:
     while sentences := [line.strip() for line in itertools.islice(lines, _LINES_AT_ONCE)]:
-        results = _convert(sentences, rule)
+        parser = load_pipeline("en", exclude=["ner"])
+        # spaCy would otherwise remember every new word, in its vocabulary and among its lemmas.
+        with parser.memory_zone():
+            results = _convert(sentences, rule, parser)
+        parser.get_pipe("lemmatizer").cache.clear()  # type: ignore[attr-defined]
         yield from _scored(results) if fluency else results
 
 
@@ -96,12 +101,10 @@ def _scored(results: list[Paraphrase]) -> Iterator[Paraphrase]:
         yield replace(result, gpt2=gpt2, slor=slor)
 
 
-def _convert(sentences: list[str], rule: Rule) -> list[Paraphrase]:
+def _convert(sentences: list[str], rule: Rule, parser: Language) -> list[Paraphrase]:
     results = [Paraphrase(sentence, skipped=_unfit(sentence)) for sentence in sentences]
     fit = [index for index, result in enumerate(results) if result.skipped is None]
-    docs = load_pipeline("en", exclude=["ner"]).pipe(
-        (" ".join(sentences[index].split()) for index in fit), batch_size=_PARSER_BATCH
-    )
+    docs = parser.pipe((" ".join(sentences[index].split()) for index in fit), batch_size=_PARSER_BATCH)
     running = {index: _apply(rule, doc) for index, doc in zip(fit, docs, strict=True)}
     answers: dict[int, int] = {}
     while running:
@@ -113,6 +116,8 @@ def _convert(sentences: list[str], rule: Rule) -> list[Paraphrase]:
                 results[index] = replace(results[index], paraphrase=finished.value)
             except Skip as reason:
                 results[index] = replace(results[index], skipped=str(reason))
+            except IndexError:  # a rule looked past the edge of a broken parse; one line must not end a long run
+                results[index] = replace(results[index], skipped="unparsable")
         running = {index: running[index] for index in questions}
         answers = _answered(questions)
     return results

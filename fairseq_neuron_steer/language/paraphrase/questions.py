@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Generator
 from dataclasses import dataclass
 
+from fairseq_neuron_steer.language.paraphrase.draft import Skip
+
 GAP = "\ue000"
 
 
@@ -33,7 +35,9 @@ Asking = Generator[Question, int, str]
 
 
 def best_word(sentence: str, options: tuple[str, ...]) -> Asking:
-    return options[(yield WordInsertion(sentence, options)) if len(options) > 1 else 0]
+    if sentence.count(GAP) != 1:  # the parse put the word's place inside a phrase that the rule removed
+        raise Skip("unusual word order")
+    return options[(yield WordInsertion(sentence, options))]
 
 
 def likeliest(handicaps: dict[str, float]) -> Asking:

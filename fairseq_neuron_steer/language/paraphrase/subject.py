@@ -176,9 +176,9 @@ def _refuse_dependants(subject: Token, plural: bool) -> None:
 
 def _agree(verb: Token, subject: Token, number: Agreement, draft: Draft) -> None:
     finite = finite_verb(verb)
-    if finite.tag_ not in {"VBZ", "VBP", "VBD"}:
-        if verb.dep_ == "conj" and finite.tag_ == "VB" and verb.head.tag_ in {"VBZ", "VBP"}:
-            raise Skip("unsure which verbs are finite")
+    # In "the dogs bark and run", the tagger often takes the second verb for an infinitive.
+    is_second_verb = verb.dep_ == "conj" and finite.tag_ == "VB" and finite_verb(verb.head) == verb.head
+    if finite.tag_ not in {"VBZ", "VBP", "VBD"} and not (is_second_verb and verb.head.tag_ in {"VBZ", "VBP"}):
         return
     word, lemma = full_form(finite), verb_lemma(finite)
     past = finite.tag_ == "VBD"

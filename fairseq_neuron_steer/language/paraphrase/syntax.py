@@ -108,7 +108,14 @@ def extent(head: Token, without: Token | None = None) -> tuple[int, int]:
         start += 1
     while end - 1 > head.i and _is_mark(doc[end - 1]):
         end -= 1
+    if any(0 < edge < len(doc) and _is_inside_a_word(doc[edge - 1], doc[edge]) for edge in (start, end)):
+        raise Skip("a phrase is split in two")
     return _balanced(doc, start, end)
+
+
+def _is_inside_a_word(left: Token, right: Token) -> bool:
+    hyphen = next((token for token in (left, right) if token.text in {"-", "/"}), None)
+    return hyphen is not None and hyphen.i > 0 and not hyphen.whitespace_ and not hyphen.nbor(-1).whitespace_
 
 
 def _is_mark(token: Token) -> bool:

@@ -57,7 +57,7 @@ def to_passive(doc: Doc) -> Asking:
     """The main clause in the passive or, if it has no object, the first clause under it that has one."""
     clause = _active_clause(doc)
     dative = child(clause.verb, "dative")
-    if dative is None or dative.pos_ == "ADP":
+    if dative is None or dative.pos_ == "ADP" or not clause.verb.i < dative.i < clause.object.i:
         return _rewrite(clause, "")
     lemma = verb_lemma(clause.verb)
     if lemma in _TAKES_TO:
@@ -163,7 +163,7 @@ def _rewrite(clause: _Clause, dative_preposition: str) -> str:
     particles = [each for each in verb.rights if _is_particle(each)]  # step 10
     draft.remove(particles)
     dative = child(verb, "dative")
-    if dative is not None and dative.i < direct.i and dative_preposition:
+    if dative is not None and dative_preposition:
         draft[dative.left_edge] = f"{dative_preposition} {draft[dative.left_edge]}"
     passive = joined(  # steps 3 and 4
         capitalised(new_subject) if is_opening else new_subject,
