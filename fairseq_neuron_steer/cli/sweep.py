@@ -8,7 +8,6 @@ from pathlib import Path
 from fairseq_neuron_steer.cli.corpus_options import add_cluster
 from fairseq_neuron_steer.cli.options import add_encoding
 from fairseq_neuron_steer.experiments.config import SweepConfig
-from fairseq_neuron_steer.experiments.sweep import sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = SweepConfig.load(args.config, args.encoding)
+    from fairseq_neuron_steer.experiments.sweep import sweep  # a bad config does not wait for matplotlib
+
     result = sweep(config, args.output, args.cluster, args.cache)
     print(
         f"{len(config.points) - 1} points and the baseline are {result.distinct} distinct edits: "

@@ -20,9 +20,10 @@ from fairseq_neuron_steer.experiments.typed_yaml import Entry, flag_spelling, re
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES
 
 _REQUIRED = ("model", "input", "grid")
+_SKIP_OVERLONG = ("skip-overlong", "skip-invalid-size-inputs-valid-test")
 KEYS = (
     *_REQUIRED,
-    *("references", "detect", "lang", "title", "average-over", "encoding", "skip-overlong"),
+    *("references", "detect", "lang", "title", "average-over", "encoding", *_SKIP_OVERLONG),
     *("beam", "batch-size", "max-len-b"),
     *("checkpoint", "source-lang", "target-lang", "device", "precision", "no-fast-path"),
 )
@@ -70,7 +71,7 @@ class SweepConfig:
             corpus=Corpus(
                 _file(entries["input"], folder),
                 get("encoding", default=encoding),
-                get("skip-overlong", Entry.switch, False),
+                any(get(key, Entry.switch) for key in _SKIP_OVERLONG),
             ),
             references=get("references", lambda entry: _references(entry, folder), {}),
             detect=get("detect", _attributes, []),

@@ -34,9 +34,11 @@ class ModelSource:
     target_lang: str | None = None
     run: RunSettings = field(default_factory=RunSettings)
     device: str | None = None
+    user_dir: str | None = None
 
     def absolute(self) -> ModelSource:
-        return replace(self, model=os.path.abspath(self.model)) if os.path.exists(self.model) else self
+        model = os.path.abspath(self.model) if os.path.exists(self.model) else self.model
+        return replace(self, model=model, user_dir=self.user_dir and os.path.abspath(self.user_dir))
 
 
 class LoadedModel:
@@ -48,7 +50,7 @@ class LoadedModel:
         self.files = ModelFolder.find(*place).files()
         self._stamps = _stamps(self.files)
         self.translator: Translator = Translator.load(
-            *place, precision=source.run.precision, fast_path=source.run.fast_path, device=source.device
+            *place, source.run.precision, source.run.fast_path, source.device, source.user_dir
         )
 
     @property

@@ -75,7 +75,7 @@ class Sweep:
     def on(self, runner: Runner) -> SweepResult:
         config = self._config
         lang = config.lang or runner.model.target_lang
-        with located(f"{config.path}: detect (set lang if the model's '{lang}' is not the language's code)"):
+        with located(f"{config.path}: detect"):
             detector = Detector(lang, config.detect) if config.detect else None
         keys = [self._prepare(point, runner)[0] for point in progress(config.points, "checking", unit="point")]
         with claimed(self._folder / TRANSLATIONS):
