@@ -25,11 +25,11 @@ PARALLEL = [
     ("mt_geneval/geneval-sentences-feminine-dev.en_de.en", "mt_geneval/geneval-sentences-feminine-dev.en_de.de"),
 ]
 LONGEST = 35
-WIDTHS = ["--encoder-embed-dim=64", "--decoder-embed-dim=64", "--encoder-layers=2", "--decoder-layers=1"]
+WIDTHS = ["--encoder-embed-dim=64", "--decoder-embed-dim=64", "--encoder-layers=2"]
 TRANSFORMER = ["--arch=transformer", "--encoder-ffn-embed-dim=128", "--decoder-ffn-embed-dim=128", "--lr=0.005"]
-TRANSFORMER += ["--encoder-attention-heads=2", "--decoder-attention-heads=2"]
+TRANSFORMER += ["--encoder-attention-heads=2", "--decoder-attention-heads=2", "--decoder-layers=1"]
 LSTM = ["--arch=lstm", "--encoder-bidirectional", "--encoder-hidden-size=64", "--decoder-hidden-size=64"]
-LSTM += ["--decoder-out-embed-dim=64", "--lr=0.01"]
+LSTM += ["--decoder-out-embed-dim=64", "--decoder-layers=2", "--lr=0.01"]
 # name: how the source is split, and the architecture
 MODELS = {
     "seed1": ("bpe", [*TRANSFORMER, "--seed=1"]),
@@ -62,9 +62,10 @@ def splitter(unit: str, english: list[str], folder: Path) -> Callable[[str], str
     return lambda line: " ".join(pieces.encode(line, out_type=str))
 
 
-def train(name: str, pairs: list[tuple[str, str]], folder: Path, work: Path) -> None:
+def train(name: str, pairs: list[tuple[str, str]], work: Path) -> Path:
     unit, flags = MODELS[name]
-    folder.mkdir(parents=True)
+    folder = work / name
+    folder.mkdir()
     split = splitter(unit, [english for english, _ in pairs], folder)
     (work / "train.en").write_text("".join(split(english) + "\n" for english, _ in pairs), "utf-8")
     (work / "train.de").write_text("".join(german + "\n" for _, german in pairs), "utf-8")
@@ -76,6 +77,7 @@ def train(name: str, pairs: list[tuple[str, str]], folder: Path, work: Path) -> 
     for command, words in (("preprocess", preprocess), ("train", [*training, "--num-workers=0"])):
         subprocess.run([sys.executable, "-m", f"fairseq_cli.{command}", *words], check=True, stdout=sys.stderr)
     (work / "checkpoint_last.pt").replace(folder / "model.pt")
+    return folder
 
 
 def main() -> None:
@@ -86,9 +88,9 @@ def main() -> None:
     pairs = tokenised_pairs(args.data)
     args.output.mkdir(parents=True, exist_ok=True)
     for name in MODELS:
-        if not (args.output / name / "model.pt").exists():
+        if not (args.output / name).exists():
             with tempfile.TemporaryDirectory(dir=args.output) as work:
-                train(name, pairs, args.output / name, Path(work))
+                train(name, pairs, Path(work)).rename(args.output / name)
         print(f"{args.output / name}: trained on {len(pairs):,} pairs", flush=True)
 
 

@@ -19,8 +19,9 @@ def results_folder(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> 
     with filling(target, inputs) as scratch:
         earlier = set(read_lines(target / _MANIFEST)) if (target / _MANIFEST).is_file() else set()
         yield scratch
-        written = _files(scratch)
-        stale = [target / name for name in (earlier - written) & _files(target)]
+        written = {file.relative_to(scratch).as_posix() for file in scratch.rglob("*") if file.is_file()}
+        listed = (target / name for name in earlier - written)
+        stale = [file for file in listed if file.is_file() and file.resolve().is_relative_to(target.resolve())]
         refuse_overwriting(stale, inputs)
         (scratch / _MANIFEST).write_text("".join(name + "\n" for name in sorted(written)), encoding="utf-8")
     for file in stale:
@@ -30,7 +31,3 @@ def results_folder(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> 
 def model_folder(folder: Path, number: int) -> Path:
     """The first model's results lie in the folder itself, and the others' in model-2 and on."""
     return folder / f"model-{number + 1}" if number else folder
-
-
-def _files(folder: Path) -> set[str]:
-    return {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}

@@ -144,7 +144,7 @@ def _read_columns(corpus: Corpus, lines: Sequence[tuple[int, str]], label: str) 
 def _blocks(lines: Sequence[tuple[int, str]]) -> Iterator[_Rows]:
     """Sentences end at blank lines. A row may start with the word "#" or a hashtag, and then a tab follows."""
     for is_filled, block in itertools.groupby(lines, key=lambda line: bool(line[1].strip())):
-        rows = [(number, line.strip()) for number, line in block if not re.match(r"#\S*( |\t*$)", line)]
+        rows = [(number, line.strip()) for number, line in block if not re.match(r"#\S*([^\S\t]|\t*$)", line)]
         if is_filled and rows:
             yield [(number, [cell.strip() for cell in line.split("\t")]) for number, line in rows]
 
