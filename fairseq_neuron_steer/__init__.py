@@ -16,8 +16,10 @@ _MODULE_OF_EXPORT = {
     "Steering": "core.steering",
     "Translator": "translator",
     "UserError": "core.errors",
+    "detect": "language.detectors",
     "install": "plugin",
     "register_edit": "core.edits",
+    "score": "language.scoring",
     "steer": "translator",
 }
 __all__ = sorted(_MODULE_OF_EXPORT)

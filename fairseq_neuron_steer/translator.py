@@ -32,7 +32,7 @@ from fairseq_neuron_steer.modeling.overriding import overriding
 from fairseq_neuron_steer.modeling.search import SourceLimitedSearch
 from fairseq_neuron_steer.plugin import install
 from fairseq_neuron_steer.plugin.driver import Driver, Sample, source_limit
-from fairseq_neuron_steer.plugin.folders import ModelFolder
+from fairseq_neuron_steer.plugin.folders import ModelFolder, import_user_dir
 from fairseq_neuron_steer.plugin.sources import Sources, control_tokens
 
 install()
@@ -41,6 +41,7 @@ Lines = Iterable[str] | Iterable[Sentence]
 
 # A translation may have this many tokens for each one of its source, and this many more.
 LENGTH_LIMIT = {"max_len_a": 3, "max_len_b": 10}
+_HUB_KEYWORDS = {"inference_step_args", "prefix_allowed_tokens_fn"}
 _DECODED_ROWS = 320
 _SOURCE_TOKENS_A_ROW = 32
 _ENCODED_TOKENS = 1536
@@ -70,8 +71,13 @@ class Translator(GeneratorHubInterface):
         precision: str = "fp32",
         fast_path: bool = True,
         device: str | torch.device | None = None,
+        user_dir: str | None = None,
     ) -> Translator:
-        """Load a model folder, or a supported Hugging Face model by name, onto a GPU if there is one."""
+        """Load a model folder, or a supported Hugging Face model by name, onto a GPU if there is one.
+
+        `user_dir` is fairseq's: a package that registers an architecture, a task or an edit of your own.
+        """
+        import_user_dir(user_dir)
         settings = RunSettings(precision, fast_path)
         place = _device(device, settings)
         folder = ModelFolder.find(model, checkpoint, source_lang, target_lang)
@@ -108,17 +114,21 @@ class Translator(GeneratorHubInterface):
         self, lines: Lines, name: str = "the input", skip_overlong: bool = False, start: int = 0
     ) -> Iterator[Sentence]:
         """Split lines into words and pieces. Messages call them `name`, and `start` lines came before them."""
-        for index, line in enumerate([lines] if isinstance(lines, str) else lines, start):
-            is_ready = isinstance(line, Sentence)
-            yield (
-                line if is_ready else self.driver.sources.from_line(line, index, self.driver.plan, name, skip_overlong)
-            )
+        items: Iterable[str | Sentence] = [lines] if isinstance(lines, str) else lines
+        from_line = partial(self.driver.sources.from_line, name=name, skip_overlong=skip_overlong)
+        for index, line in enumerate(items, start):
+            yield line if isinstance(line, Sentence) else from_line(line, index, self.driver.plan)
 
     def translate(
         self, sentences: Any, beam: int = 5, verbose: bool = False, batch_size: int | None = None, **search: Any
     ) -> Any:
         """One translation for each sentence, or a string for a string. Keywords are fairseq's generation options."""
-        translations = list(self.translate_stream(sentences, beam, batch_size, **search))
+        lines = self.sentences(sentences, skip_overlong=search.pop("skip_invalid_size_inputs", False))
+        if verbose or search.keys() & _HUB_KEYWORDS:
+            hypotheses = self.generate([self.driver.sources.tokens(s) for s in lines], beam, verbose, **search)
+            translations = [self.decode(found[0]["tokens"]) for found in hypotheses]
+        else:
+            translations = list(self.translate_stream(lines, beam, batch_size, **search))
         return translations[0] if isinstance(sentences, str) else translations
 
     def sample(self, sentences: Any, beam: int = 1, verbose: bool = False, **search: Any) -> Any:
@@ -146,12 +156,12 @@ class Translator(GeneratorHubInterface):
         tokens = size * _SOURCE_TOKENS_A_ROW * (2 if batch_size else 1)
         nothing = torch.tensor([generator.eos])
         for window in windows(self.sentences(lines), 4 * size if size > 1 else 1, _LARGEST_WINDOW if size > 1 else 1):
-            best = {}
+            best: dict[Sentence, Tensor] = {}
             for sample, batch in self.samples(window, size, tokens):
                 limited = SourceLimitedSearch(generator.search, generator)
                 with overriding(generator, search=limited, should_set_src_lengths=True):
                     results, recorded = self.driver.generate(
-                        self.task.inference_step, generator, sample, batch, dump and dump.settings
+                        self.task.inference_step, generator, sample, batch, dump.settings if dump else None
                     )
                 best |= {sentence: found[0]["tokens"].cpu() for sentence, found in zip(batch, results, strict=True)}
                 if dump is not None and recorded is not None:
@@ -191,7 +201,7 @@ class Translator(GeneratorHubInterface):
         layers, width = self.info.shape(settings.sites[0])
         nothing = np.zeros((0, layers, width), np.float32)
         for window in windows(self.sentences(lines), 512, 512):
-            rows = {}
+            rows: dict[Sentence, np.ndarray] = {}
             for recorded in self.recorded_batches(window, settings):
                 (values,) = recorded.arrays()[0].values()
                 rows |= zip(recorded.sentences, np.split(values, np.cumsum(recorded.counts)[:-1]), strict=True)

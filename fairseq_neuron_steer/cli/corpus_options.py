@@ -40,7 +40,7 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
 
 def model_source(args: argparse.Namespace) -> ModelSource:
     run = RunSettings.from_flags(RunSettings.flags_in(args))
-    return ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, run, args.device)
+    return ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, run, args.device, args.user_dir)
 
 
 def process_corpus(args: argparse.Namespace, search: Search | None = None) -> None:

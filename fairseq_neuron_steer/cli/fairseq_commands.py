@@ -22,9 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_fairseq(command: str, args: argparse.Namespace) -> None:
     from fairseq_neuron_steer.modeling.overriding import overriding
-    from fairseq_neuron_steer.plugin.folders import ModelFolder
+    from fairseq_neuron_steer.plugin.folders import ModelFolder, import_user_dir
     from fairseq_neuron_steer.translator import LENGTH_LIMIT
 
+    import_user_dir(args.user_dir)
     folder = ModelFolder.find(args.model, args.checkpoint, args.source_lang, args.target_lang)
     task, source_lang, target_lang = folder.saved_task()
     settings = {

@@ -16,6 +16,9 @@ def add_folder_options(parser: argparse.ArgumentParser, required: bool = True) -
     parser.add_argument("--checkpoint", metavar="FILE", help="in the folder (default: model.pt, or model1.pt and on)")
     parser.add_argument("-s", "--source-lang", metavar="LANG", help="default: the model's own")
     parser.add_argument("-t", "--target-lang", metavar="LANG", help="default: the model's own; for T5 de, fr or ro")
+    parser.add_argument(
+        "--user-dir", metavar="DIR", help="a package that registers an architecture or edit of your own"
+    )
 
 
 def add_model_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -29,5 +32,5 @@ def load_model(args: argparse.Namespace, model: str | None = None) -> Translator
     settings = RunSettings.from_flags(RunSettings.flags_in(args))
     from fairseq_neuron_steer.translator import Translator
 
-    folder = (args.model, args.checkpoint, args.source_lang, args.target_lang) if model is None else (model,)
-    return Translator.load(*folder, precision=settings.precision, fast_path=settings.fast_path, device=args.device)
+    choice = {key: getattr(args, key) for key in ("checkpoint", "source_lang", "target_lang") if model is None}
+    return Translator.load(model or args.model, device=args.device, user_dir=args.user_dir, **choice, **vars(settings))

@@ -164,7 +164,9 @@ class _NeuroxJson(Activations):
         super().__init__(path)
         self._stream = open(path, "rb")  # noqa: SIM115 (closed by close)
         self._offsets = [self._stream.tell() - len(line) for line in self._stream if line.strip()]
-        layers = next((words[0]["layers"] for index in range(len(self)) if (words := self._features(index))), [])
+        layers: list[dict] = next(
+            (words[0]["layers"] for index in range(len(self)) if (words := self._features(index))), []
+        )
         self.shape = (len(layers), len(layers[0]["values"]))
 
     def __len__(self) -> int:

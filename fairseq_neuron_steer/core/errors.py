@@ -17,6 +17,7 @@ _EXTRA_OF_MODULE = {
     "spacy": "language",
     "lemminflect": "language",
     "transformers": "language",
+    "wordfreq": "language",
     "matplotlib": "reports",
     "jinja2": "reports",
     "dask": "cluster",

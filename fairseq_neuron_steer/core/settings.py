@@ -73,8 +73,8 @@ def _for_each_vector(flag: str, help: str, **options: Any) -> Any:
 class _Settings:
     def __post_init__(self) -> None:
         for setting in fields(self):
-            value, parse = getattr(self, setting.name), setting.metadata["parse"] or (lambda value: value)
-            value = setting.default if value is None else value
+            given, parse = getattr(self, setting.name), setting.metadata["parse"] or (lambda value: value)
+            value: Any = setting.default if given is None else given
             with located("--" + setting.metadata["flag"]):
                 if isinstance(setting.default, bool):
                     if not isinstance(value, bool):
@@ -242,6 +242,10 @@ class Request:
     record: RecordSettings | None
     run: RunSettings
     encoding: str
+
+    @property
+    def dump_path(self) -> str | None:
+        return self.record.path if self.record else None
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> Request:

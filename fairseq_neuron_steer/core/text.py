@@ -20,7 +20,7 @@ _CHUNK_BYTES = 1 << 16
 
 # Undecodable bytes become a lone surrogate, which no valid text holds, so the error can name their line.
 _UNDECODABLE = "\udcff"
-codecs.register_error(__name__, lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error(__name__, lambda error: (_UNDECODABLE, error.end))
 
 # Other programs would break a line at these; a joined file has a byte-order mark in the middle.
 _STRAY_MARKS = {ord(mark): " " for mark in "\r\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029"} | {0xFEFF: ""}
@@ -53,7 +53,7 @@ def read_lines(path: PathLike | None, encoding: str = "utf-8") -> Iterator[str]:
         raise UserError(f"--encoding {encoding} is unknown; try utf-8, utf-16-le, cp1252 or latin-1") from None
     with nullcontext(sys.stdin.buffer) if is_standard_stream(path) else open(str(path), "rb") as stream:
         # read1 returns what has arrived, so a typed line is answered at once.
-        chunks = iter(lambda: stream.read1(_CHUNK_BYTES), b"")  # type: ignore[attr-defined]
+        chunks = iter(lambda: stream.read1(_CHUNK_BYTES), b"")  # type: ignore[union-attr]
         text, used = webencodings.iter_decode(chunks, codec, errors=__name__)
         for number, line in enumerate(_split_lines(text), start=1):
             if _UNDECODABLE in line or "\0" in line:

@@ -74,7 +74,8 @@ class Decoding:
         own_bias, used = self._own_bias(step, beams), self._ancestors.shape[2]
         x = weights.embed(tokens.unflatten(0, (count, -1))[self._sentence_in_seat, :beams].flatten(0, 1))
 
-        def attention(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+        def attention(queries: Tensor, cache: Tensor, bias: Tensor) -> Tensor:
+            keys, values = cache
             mixed = F.scaled_dot_product_attention(queries, keys, values, bias, scale=weights.scaling)
             return mixed.transpose(1, 2).reshape(count * beams, -1)
 
@@ -84,11 +85,11 @@ class Decoding:
             projected = layer.own_qkv(own_norm(x) if before else x, False)
             projected = projected.view(count, beams, 3, weights.heads, -1)
             own[:, seats, :, slots] = projected[:, :, 1:]
-            x = layer.own_out(attention(projected[:, :, 0].transpose(1, 2), *own, own_bias), False).add_(x)
+            x = layer.own_out(attention(projected[:, :, 0].transpose(1, 2), own, own_bias), False).add_(x)
             x = x if before else own_norm(x)
             queries = layer.source_q(source_norm(x) if before else x, False)
             queries = queries.view(count, beams, weights.heads, -1).transpose(1, 2)
-            x = layer.source_out(attention(queries, *source, self._source_bias), False).add_(x)
+            x = layer.source_out(attention(queries, source, self._source_bias), False).add_(x)
             x = x if before else source_norm(x)
             x = layer.feed_forward(final_norm(x) if before else x).add_(x)
             x = x if before else final_norm(x)

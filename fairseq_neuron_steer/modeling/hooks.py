@@ -21,12 +21,12 @@ def after(module: nn.Module, visit: Visit) -> Hook:
     def hook(_module: nn.Module, _inputs: Any, output: Any) -> Any:
         return (visit(output[0]), *output[1:]) if isinstance(output, tuple) else visit(output)
 
-    return module.register_forward_hook(hook)  # type: ignore[return-value]
+    return module.register_forward_hook(hook)
 
 
 def before(module: nn.Module, visit: Visit) -> Hook:
     """Visit a module's first input."""
-    return module.register_forward_pre_hook(lambda _module, inputs: (visit(inputs[0]), *inputs[1:]))  # type: ignore[return-value]
+    return module.register_forward_pre_hook(lambda _module, inputs: (visit(inputs[0]), *inputs[1:]))
 
 
 def first_residual(layer: Any, visit: Visit) -> Hook:

@@ -17,8 +17,10 @@ from fairseq.models import FairseqEncoder, FairseqEncoderDecoderModel, FairseqIn
 from torch import Tensor, nn
 
 from fairseq_neuron_steer.core import formats
+from fairseq_neuron_steer.core.errors import UserError
 
 MODEL_NAME = "t5"
+LANGUAGES = ("en", "de", "fr", "ro")
 
 EncoderOut = dict[str, list[Tensor]]
 
@@ -35,6 +37,7 @@ class T5Config(FairseqDataclass):
     norm_epsilon: float = 1e-6
     max_length: int = 512
     task_prefix: list[int] = field(default_factory=list)
+    prefix_lang: str = ""
     format_version: int = 1
 
 
@@ -272,6 +275,12 @@ class T5Model(FairseqEncoderDecoderModel):
     @classmethod
     def build_model(cls, cfg: T5Config, task: Any) -> T5Model:
         formats.check_version(cfg.format_version, "t5", "the imported model")
+        # The prefix decides the language, so another -t would be ignored in silence.
+        asked = getattr(task.cfg, "target_lang", None)
+        if cfg.prefix_lang and asked != cfg.prefix_lang and asked in LANGUAGES:
+            raise UserError(
+                f"this T5 was imported for -t {cfg.prefix_lang}, not {asked}; import it again, or change -t"
+            )
         embed_tokens = nn.Embedding.from_pretrained(torch.empty(len(task.source_dictionary), cfg.width), freeze=False)
         return cls(
             T5Encoder(cfg, task.source_dictionary, embed_tokens), T5Decoder(cfg, task.target_dictionary, embed_tokens)

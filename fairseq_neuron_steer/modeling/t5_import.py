@@ -75,6 +75,7 @@ def import_model(name: str, folder: PathLike, target_lang: str = "de") -> None:
         position_buckets=config["relative_attention_num_buckets"],
         max_distance=config.get("relative_attention_max_distance", 128),
         norm_epsilon=config["layer_norm_epsilon"],
+        prefix_lang=target_lang,
         task_prefix=[piece + 1 for piece in pieces.encode(task["prefix"])],
     )
     checkpoint = {

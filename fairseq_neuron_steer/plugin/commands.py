@@ -19,7 +19,7 @@ from fairseq_neuron_steer.core.settings import RecordSettings, Request, RunSetti
 from fairseq_neuron_steer.plugin.runs import GenerateRun, InteractiveRun
 
 _RUNS = {"fairseq_cli.generate": GenerateRun, "fairseq_cli.interactive": InteractiveRun}
-_GROUPS = {"Steering": SteeringSettings, "Recording": RecordSettings, "Speed": RunSettings}
+_GROUPS: dict[str, Any] = {"Steering": SteeringSettings, "Recording": RecordSettings, "Speed": RunSettings}
 
 
 def install() -> None:

@@ -66,6 +66,8 @@ class Driver:
         def tap(member: int, editor: BatchEditor, site: str, layer: int, hidden: Tensor) -> Tensor:
             if site in editor.sites:
                 hidden = editor(site, layer, hidden)
+            if site == "final" and editor.sites and not torch.isfinite(hidden.sum(dtype=torch.float32)):
+                raise UserError("the edits make the activations overflow; lower their strength or value")
             if recorder is not None:
                 recorder.capture(member, site, layer, hidden)
             return hidden
@@ -75,7 +77,9 @@ class Driver:
                 editor = BatchEditor(edits.additions, edits.assignments, batch)
                 if wanted := editor.sites | (recorder.sites(member) if recorder else set()):
                     stack.enter_context(
-                        sites.tapped(model.encoder, wanted, src_tokens.shape[1], partial(tap, member, editor))
+                        sites.tapped(
+                            model.encoder, wanted | {"final"}, src_tokens.shape[1], partial(tap, member, editor)
+                        )
                     )
             yield recorder
 

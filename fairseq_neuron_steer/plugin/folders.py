@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq import checkpoint_utils
+from fairseq import checkpoint_utils, utils
 from fairseq.data import data_utils
 from fairseq.dataclass.configs import FairseqConfig
 from omegaconf import OmegaConf, open_dict
@@ -115,6 +116,11 @@ class ModelFolder:
                 f"{self.checkpoints[0]} does not say which languages to translate; give them with -s and -t"
             )
         return source, target
+
+
+def import_user_dir(user_dir: str | None) -> None:
+    if user_dir is not None:
+        utils.import_user_module(Namespace(user_dir=user_dir))
 
 
 def _checkpoints(folder: Path) -> list[Path]:

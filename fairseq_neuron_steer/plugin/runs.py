@@ -35,18 +35,25 @@ class _Run:
         self.task: Any = None
         self.models: Sequence[Any] = ()
         self.writer: ActivationWriter | None = None
+        self.has_decoded = False
         self.driver: Driver
 
     def run(self, main: Callable[[Any], Any]) -> Any:
         if self.cfg.common_eval.path is None:
             raise UserError("no model is named; add --path MODEL.pt")
         self.paths = utils.split_paths(self.cfg.common_eval.path)
-        outputs = [self.request.record and self.request.record.path]
-        refuse_overwriting(outputs, [*self.paths, self.cfg.interactive.input, *self.request.steering.files()])
+        inputs = [*self.paths, self.cfg.interactive.input, *self.request.steering.files()]
+        refuse_overwriting([self.request.dump_path], inputs)
         with self.stack:
             self.wrap(tasks, setup_task=self._setup_task)
             self.wrap(checkpoint_utils, load_model_ensemble=self._load_models)
-            return self.call(main)
+            try:
+                return self.call(main)
+            except Exception as error:
+                # fairseq checks its own flags with assertions and bare exceptions.
+                if type(error) in (AssertionError, Exception) and error.args and not self.has_decoded:
+                    raise UserError(f"fairseq refuses these settings: {error}") from error
+                raise
 
     def call(self, main: Callable[[Any], Any]) -> Any:
         raise NotImplementedError
@@ -100,6 +107,7 @@ class _Run:
     ) -> list[Hypotheses]:
         sentences = self.sentences_of(sample)
         results, recorded = self.driver.generate(step, generator, sample, sentences, self.request.record, **options)
+        self.has_decoded = True
         if self.writer is not None and recorded is not None:
             self.writer.add(recorded)
         return results

@@ -71,6 +71,15 @@ class Sources:
         pieces = self.segment(" ".join(words)) if words else []
         align: Callable[[], Sequence[int]] = functools.partial(alignment.align, words, pieces, self._segment_word)
         if not self._steps:
+            if (
+                self._marks_starts
+                and alignment.WORD_START not in "".join(words)
+                and any(len(word) > 1 for word in words)
+            ):
+                raise UserError(
+                    "this model reads sub-word pieces, and the line is plain text; add --bpe sentencepiece "
+                    "--sentencepiece-model FILE, or put that file in the model folder as sentencepiece.bpe.model"
+                )
             words, word_of_piece = alignment.join_pieces(pieces, self._marks_starts)
             align = word_of_piece.copy
         # Text that spells a control token, such as </s>, is only an unknown word.

@@ -68,6 +68,8 @@ def test_an_imported_french_folder_runs_in_stock_interactive(tmp_path):
     assert neuron_steer("import-model", "google-t5/t5-small", "--output", folder, "-t", "fr").status == 0
     flags = ["-t", "fr", "--bpe=sentencepiece", "--sentencepiece-model", folder / "sentencepiece.bpe.model"]
     assert fairseq("interactive", folder, *flags, stdin="The house is small.").texts == ["La maison est petite."]
+    assert "--bpe sentencepiece" in fairseq("interactive", folder, "-t", "fr", stdin="The house is small.").error
+    assert "-t fr" in neuron_steer("translate", "--model", folder, "-s", "fr", "-t", "en").error
     assert "de, fr, ro" in neuron_steer("import-model", "t5-small", "--output", folder, "-t", "es").error
 
 

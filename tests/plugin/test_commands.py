@@ -135,6 +135,8 @@ def test_paths_that_look_like_hydra_syntax_are_just_paths(toy, vector, tmp_path)
         ("--ablate-neurons=0:32", "no unit 32"),
         ("--ablate-neurons=0:1 --set-neurons=0:0-3=2", "another value"),
         ("--set-neurons=0:1", "NEURONS=VALUE"),
+        ("--set-neurons=0:0-31=1e38 --steer-vector=V --steer-strength=1e38", "overflow"),
+        ("--sampling --nbest=2", "--sampling requires"),
         ("--dump-unit=token", "add --dump-activations"),
         ("--precision=int8 --no-fast-path", "tuned path"),
         ("--precision=int8 --fp16", "float32 model"),

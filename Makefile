@@ -1,0 +1,48 @@
+PYTHON ?= python3
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --build-constraint .venv/torch.txt
+PIPELINES := de_core_news_md en_core_web_md
+
+.PHONY: demo setup test lint test-conda
+
+demo: .venv/main.done
+	$(BIN)/python scripts/demo.py
+
+setup: .venv/extras.done
+
+test: setup
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The plugin on official fairseq.
+test-conda: .conda/done
+	.conda/bin/python -m pytest tests/core tests/modeling tests/plugin
+
+.venv/main.done: setup.cfg constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later: make PYTHON=python3.11, or use environment.yml")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.3'
+	@# fairseq's build asks for torch too, and would otherwise download another one.
+	grep '^torch==' constraints.txt > .venv/torch.txt
+	@echo "Installing. On Python 3.11 this compiles fairseq, which takes a few minutes."
+	$(INSTALL) --editable .
+	@# fairseq looks for a --user-dir given by name beside itself, where an editable install leaves nothing.
+	ln -sfn "$(CURDIR)/fairseq_neuron_steer" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/"
+	touch $@
+
+.venv/extras.done: .venv/main.done
+	$(INSTALL) --editable '.[language,reports,cluster,benchmark,dev]'
+	CONDA='$(CONDA)' sh scripts/install_pipelines.sh $(BIN)/python $(PIPELINES)
+	touch $@
+
+.conda/done: environment.yml setup.cfg
+	@test -n '$(CONDA)' || { echo "This needs micromamba, mamba or conda on the PATH."; exit 1; }
+	rm -rf .conda
+	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.conda" --file environment.yml
+	touch $@
