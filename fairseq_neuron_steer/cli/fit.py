@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--neurons", metavar="AMOUNT", help="write to only this share or count of neurons, as in 1%%")
     parser.add_argument("--neutral", metavar="FILE", help="sentences that the edit must leave alone, one on each line")
     parser.add_argument("--site", default=DEFAULT_SITE, help=f"{', '.join(SITES)} (default: {DEFAULT_SITE})")
-    parser.add_argument("--epochs", type=positive_int, metavar="N", help="default: 2, and more for few pairs")
+    parser.add_argument("--epochs", type=positive_int, metavar="N", help="passes over the pairs (default: 1 to 12, more for fewer pairs)")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     add_encoding(parser)
 
@@ -40,12 +40,13 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{input_name(args.neutral)} has no sentences; add some, or drop --neutral")
     from fairseq_neuron_steer.fitting.fitter import fit
     from fairseq_neuron_steer.fitting.held_back import summary
+    from fairseq_neuron_steer.fitting.lessons import checked_sentences
 
     model = load_model(args)
     refuse_overwriting([args.output], model.folder.files() if model.folder else [])
     # Opened first, so that a path that cannot be written is found before the long work.
     with replacing(args.output) as scratch:
-        quiet = model.sentences(neutral, input_name(args.neutral))
+        quiet = checked_sentences(model, neutral, input_name(args.neutral))
         steering = fit(model, pairs, quiet, input_name(args.pairs), **vars(settings))
         steering.save(scratch)
     print(summary(steering))

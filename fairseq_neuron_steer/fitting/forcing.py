@@ -20,6 +20,8 @@ from fairseq_neuron_steer.plugin.sources import control_tokens
 from fairseq_neuron_steer.translator import Translator
 
 _VOCABULARY_WHILE_TRAINING = 6000
+# Logits are made in pieces that stay in the processor's cache.
+_ROWS_OF_LOGITS = 128
 # Narrower models spend their time elsewhere than in matrix products.
 _WIDTH_WORTH_QUANTISING = 256
 
@@ -57,6 +59,8 @@ class Forcing:
         self._dictionary = model.tgt_dict
         self._controls = control_tokens(model.task, self._dictionary)
         self._end = model.task.build_generator(model.models, model.cfg.generation).eos
+        # mBART's generator stops at a language tag, which comes after EOS.
+        self._closing = list(dict.fromkeys([self._dictionary.eos(), self._end]))
         # Each task has its own way to open a translation, so ask it what it would tell a generator.
         listener = SimpleNamespace(generate=lambda *_, **options: options)
         asked = model.task.inference_step(listener, model.models, next(model.samples([example], 1, 1))[0])
@@ -66,7 +70,7 @@ class Forcing:
     def encode(self, translation: str) -> Tensor:
         unknown = self._dictionary.unk()
         ids = [self._dictionary.index(piece) for piece in self.model.driver.sources.segment(translation)]
-        tokens = [*self._tags, *(unknown if token in self._controls else token for token in ids), self._end]
+        tokens = [*self._tags, *(unknown if token in self._controls else token for token in ids), *self._closing]
         if len(tokens) > (limit := self._network.max_decoder_positions()):
             raise UserError(f"the translation has {len(tokens)} tokens, over the model's limit of {limit}; split it")
         return torch.tensor(tokens)
@@ -85,21 +89,28 @@ class Forcing:
         is_real = torch.arange(previous.shape[1]) < torch.tensor([len(target) for target in targets])[:, None]
         return states[rows.argsort()][is_real]
 
-    def log_probabilities(self, features: Tensor) -> Tensor:
+    def _log_probabilities(self, features: Tensor) -> Tensor:
         """[tokens, vocabulary]"""
         with self.model.driver.tuned_linears():
             logits = self._network.decoder.output_layer(features[None])
         return self._network.get_normalized_probs((logits, None), log_probs=True)[0]
 
-    def narrowed(self, tokens: Tensor, shares: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    def read(self, sentences: Sequence[Sentence], targets: Sequence[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+        """A few tokens at a time: their log probabilities [tokens, vocabulary], and the targets' ids [tokens, 1]."""
+        features = self.features(sentences, targets)
+        wanted = torch.cat(list(targets)).to(features.device)[:, None]
+        for rows, tokens in zip(features.split(_ROWS_OF_LOGITS), wanted.split(_ROWS_OF_LOGITS), strict=True):
+            yield self._log_probabilities(rows), tokens
+
+    def narrowed(self, tokens: Tensor, shares: Tensor) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
         """A cheaper softmax, over the tokens that have most of `shares`.
 
-        The result takes features and token ids [tokens, n], and gives their log probabilities, or NaN where unlisted.
+        The result takes features and token ids [tokens, n], and gives their log probabilities and which are listed.
         """
         layer = getattr(self._network.decoder, "output_projection", None)
         size = len(self._dictionary)
         if layer is None or not is_plain_linear(layer) or size <= _VOCABULARY_WHILE_TRAINING:
-            return lambda features, ids: self.log_probabilities(features).gather(1, ids)
+            return lambda features, ids: (self._log_probabilities(features).gather(1, ids), ids >= 0)
         mass = torch.zeros(size).index_add_(0, tokens.flatten(), shares.flatten())
         # Every likeliest token stays, however many there are.
         mass[tokens[:, 0]] = torch.inf
@@ -109,8 +120,8 @@ class Forcing:
         run = self.model.driver.settings
         packed = PackedLinear(weight, bias, run.precision) if weight.is_cpu and run.fast_path else None
 
-        def listed(features: Tensor, ids: Tensor) -> Tensor:
+        def listed(features: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
             logits = packed(features) if packed else torch.nn.functional.linear(features, weight, bias)
-            return logits.log_softmax(dim=1).gather(1, column[ids].clamp(min=0)).masked_fill(column[ids] < 0, torch.nan)
+            return logits.log_softmax(dim=1).gather(1, column[ids].clamp(min=0)), column[ids] >= 0
 
         return listed

@@ -8,24 +8,24 @@ from typing import Any
 from sacrebleu.metrics import CHRF
 
 from fairseq_neuron_steer.core.steering import Steering
-from fairseq_neuron_steer.fitting.lessons import Lesson
+from fairseq_neuron_steer.fitting.lessons import Example
 from fairseq_neuron_steer.translator import Translator
 
 _LONGEST_EXAMPLE = 16
 
 
-def assess(model: Translator, steering: Steering, held: Sequence[Lesson]) -> dict[str, Any]:
+def assess(model: Translator, steering: Steering, held: Sequence[Example]) -> dict[str, Any]:
     """Greedy translations of the sources, plain and edited, beside the wanted ones."""
-    sources = [lesson.source for lesson in held]
-    paraphrases = [lesson.paraphrase for lesson in held if lesson.paraphrase is not None]
+    sources = [example.source for example in held]
+    paraphrases = [example.paraphrase for example in held if example.paraphrase is not None]
     plain = model.translate(sources + paraphrases, beam=1)
     with model.steer(steering):
         edited = model.translate(sources + paraphrases, beam=1)
     before, after, own = plain[: len(held)], edited[: len(held)], iter(plain[len(held) :])
     wanted = []
-    for lesson in held:
-        of_paraphrase = "" if lesson.paraphrase is None else next(own)
-        wanted.append(model.decode(lesson.target) if lesson.is_given else of_paraphrase)
+    for example in held:
+        of_paraphrase = "" if example.paraphrase is None else next(own)
+        wanted.append(example.translation or of_paraphrase)
     shown = next((row for row, source in enumerate(sources) if len(source.words) <= _LONGEST_EXAMPLE), 0)
     return {
         "pairs": len(held),
@@ -43,7 +43,10 @@ def summary(steering: Steering) -> str:
     written = int(steering.tensors["neurons"].sum()) if "neurons" in steering.tensors else total
     lines = [f"{steering.method} edit of {written} of {total} neurons, from {notes['pairs']} pairs"]
     if "step" in notes:
-        lines.append(f"step: {notes['step']:g} times the difference between the means")
+        place = "past the wanted mean" if steering.method == "clamp" else "added"
+        lines.append(f"step: {notes['step']:g} times the difference between the means, {place}")
+        if not notes["acts"]:
+            lines.append("no step that was tried made the wanted translations the likelier ones; try --method gated")
     elif "held_back" in notes:
         lines += _held_back_lines(notes["held_back"])
     else:

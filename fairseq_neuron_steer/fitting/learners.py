@@ -9,8 +9,7 @@ from torch import Tensor
 
 from fairseq_neuron_steer.core.methods import normalised
 
-RANK = 32
-H = dict(down=0.004, bias=0.03, up=0.008, vec=0.02, shrink=1.0, init=0.5)
+_GATES_A_LAYER = 32
 
 
 class Learner(ABC):
@@ -36,7 +35,7 @@ class VectorLearner(Learner):
         self._vector = torch.zeros_like(self.spread, requires_grad=True)
 
     def parameters(self) -> list[tuple[Tensor, float]]:
-        return [(self._vector, H["vec"])]
+        return [(self._vector, 0.02)]
 
     def tensors(self, gain: Tensor) -> dict[str, Tensor]:
         return {"vector": self._vector * self.spread * gain}
@@ -53,16 +52,16 @@ class GatedLearner(Learner):
         centred = inputs - self._mean
         variances, axes = torch.linalg.eigh(centred.mT @ centred / tokens)
         # Directions that hardly vary in the sample are not blown up.
-        floor = H["shrink"] * variances.median(dim=1, keepdim=True).values + 0.01 * variances.mean(dim=1, keepdim=True)
+        floor = variances.median(dim=1, keepdim=True).values + 0.01 * variances.mean(dim=1, keepdim=True)
         self._whitening = (axes * (variances.clamp(min=0) + floor + 1e-8).rsqrt()[:, None]) @ axes.mT
-        start = torch.randn(layers, width, RANK, generator=generator) * H["init"] / width**0.5
+        start = torch.randn(layers, width, _GATES_A_LAYER, generator=generator) * 0.5 / width**0.5
         self._down = start.to(states.device).requires_grad_()
-        self._bias = states.new_zeros(layers, RANK, requires_grad=True)
-        self._up = states.new_zeros(layers, RANK, width, requires_grad=True)
+        self._bias = states.new_zeros(layers, _GATES_A_LAYER, requires_grad=True)
+        self._up = states.new_zeros(layers, _GATES_A_LAYER, width, requires_grad=True)
 
     def parameters(self) -> list[tuple[Tensor, float]]:
         narrowness = (512 / self._down.shape[1]) ** 0.5
-        return [(self._down, H["down"] * narrowness), (self._bias, H["bias"]), (self._up, H["up"])]
+        return [(self._down, 0.004 * narrowness), (self._bias, 0.03), (self._up, 0.008)]
 
     def tensors(self, gain: Tensor) -> dict[str, Tensor]:
         down = self._whitening @ self._down

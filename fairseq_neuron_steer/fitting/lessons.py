@@ -14,90 +14,102 @@ from fairseq_neuron_steer.core.progress import progress
 from fairseq_neuron_steer.core.sentences import Sentence
 from fairseq_neuron_steer.fitting.forcing import Forcing
 from fairseq_neuron_steer.fitting.settings import Pair
-from fairseq_neuron_steer.translator import Translator
+from fairseq_neuron_steer.plugin.sources import SKIP_FLAG
+from fairseq_neuron_steer.translator import Lines, Translator
 
-_ALTERNATIVES = 16
-_TOKENS_WITHOUT_GRADIENT = 640
+_CHOICES = 16
+_TOKENS_WITHOUT_GRADIENT = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A pair as the model splits it."""
+
+    source: Sentence
+    paraphrase: Sentence | None
+    translation: str | None
+
+    def changed_words(self) -> frozenset[int]:
+        """The source's words that the paraphrase changes; for an inserted word, the one after it."""
+        words = self.source.words
+        other = words if self.paraphrase is None else self.paraphrase.words
+        steps = difflib.SequenceMatcher(None, words, other, autojunk=False).get_opcodes()
+        spans = [range(start, max(end, start + 1)) for kind, start, end, _, _ in steps if kind != "equal"]
+        return frozenset(word for span in spans for word in span if word < len(words))
 
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """At each token of `target`, the decoder should give `shares` [tokens, n] to the ids `choices`, its own first."""
+    """At each token of the target, the decoder should give `shares` [tokens, n] to the ids `choices`, its own first."""
 
-    source: Sentence
-    paraphrase: Sentence | None
-    target: Tensor
-    words: frozenset[int] | None
-    choices: Tensor | None = None
-    shares: Tensor | None = None
-    is_given: bool = False
+    example: Example
+    choices: Tensor
+    shares: Tensor
+
+    @property
+    def target(self) -> Tensor:
+        return self.choices[:, 0]
 
     @property
     def size(self) -> int:
-        return max(len(self.source.ids) + 1, len(self.target))
+        return max(len(self.example.source.ids) + 1, len(self.choices))
 
 
-def sentences_of(model: Translator, pairs: Sequence[Pair], name: str) -> list[tuple[Sentence, Sentence | None]]:
-    """Each pair's source and paraphrase, checked against the model."""
+def checked_sentences(model: Translator, lines: Lines, name: str, start: int = 0) -> list[Sentence]:
+    try:
+        return list(model.sentences(lines, name, start=start))
+    except UserError as error:
+        # fit has no flag to skip a line that is too long.
+        raise UserError(str(error).partition(f", or pass {SKIP_FLAG}")[0]) from None
+
+
+def examples_of(model: Translator, pairs: Sequence[Pair], name: str) -> list[Example]:
+    """The pairs, checked against the model."""
 
     def split(text: str, index: int) -> Sentence:
-        (sentence,) = model.sentences([text], name, start=index)
+        (sentence,) = checked_sentences(model, [text], name, index)
         if not sentence.ids:
             raise UserError(f"{sentence.place}: a sentence is blank; fill it in or remove the pair")
         return sentence
 
-    sides = []
+    if not pairs:
+        raise UserError(f"{name}: there are no pairs; add some")
+    examples = []
     for number, pair in enumerate(pairs):
         index = number if pair.line is None else pair.line - 1
-        if pair.paraphrase is None and not (pair.translation or "").strip():
-            raise UserError(f"{name}, line {index + 1}: the pair has no paraphrase and no translation; give one")
-        sides.append((split(pair.source, index), None if pair.paraphrase is None else split(pair.paraphrase, index)))
-    _refuse_unknown([source.ids for source, _ in sides], model.src_dict.unk(), f"{name}: most of the sentences")
-    return sides
-
-
-def lessons_of(
-    forcing: Forcing, pairs: Sequence[Pair], sides: Sequence[tuple[Sentence, Sentence | None]]
-) -> list[Lesson]:
-    """Lessons with their targets: the given translation, or the model's own of the paraphrase."""
-    lessons = []
-    for pair, (source, paraphrase) in zip(pairs, sides, strict=True):
-        lesson = Lesson(source, paraphrase, torch.empty(0), pair.words or _changed_words(source, paraphrase))
-        if pair.translation is not None:
-            with located(source.place):
-                target = forcing.encode(pair.translation)
-            choices, shares = target[:, None].expand(-1, _ALTERNATIVES), torch.eye(1, _ALTERNATIVES)
-            lesson = replace(
-                lesson, target=target, choices=choices, shares=shares.expand(len(target), -1), is_given=True
-            )
-        lessons.append(lesson)
-    given = [lesson.target.tolist() for lesson in lessons if lesson.choices is not None]
-    _refuse_unknown(given, forcing.model.tgt_dict.unk(), f"{sides[0][0].input_name}: most of the wanted translations")
-    waiting = [lesson.paraphrase for lesson in lessons if lesson.choices is None and lesson.paraphrase is not None]
-    own = iter(list(progress(forcing.model.translate_tokens(waiting, beam=1), "translating", len(waiting))))
-    return [replace(lesson, target=next(own)) if lesson.choices is None else lesson for lesson in lessons]
+        source = split(pair.source, index)
+        if not (pair.paraphrase if pair.translation is None else pair.translation.strip()):
+            raise UserError(f"{source.place}: the pair has no paraphrase or translation; give one")
+        if pair.words is not None:
+            if not pair.words or not set(pair.words) <= set(range(len(source.words))):
+                raise UserError(f"{source.place}: name some of its words, from 0 to {len(source.words) - 1}")
+            source = replace(source, only_words=frozenset(pair.words))
+        examples.append(Example(source, split(pair.paraphrase, index) if pair.paraphrase else None, pair.translation))
+    _refuse_unknown([example.source.ids for example in examples], model.src_dict.unk(), name, "sentences")
+    if all(e.translation is None and e.paraphrase and e.paraphrase.ids == e.source.ids for e in examples):
+        raise UserError(f"{name}: to the model, both sides of every pair are the same; check the columns")
+    return examples
 
 
 @torch.no_grad()
-def with_alternatives(forcing: Forcing, lessons: Sequence[Lesson]) -> list[Lesson]:
-    """Add what else the model might have said for each paraphrase, and how likely it was.
+def lessons_of(forcing: Forcing, examples: Sequence[Example]) -> list[Lesson]:
+    """Wherever the unedited model agrees with a target, its own doubts are wanted too.
 
-    Against these shares, a token that the edit need not change has no gradient, so the edit stays small.
+    It reads the paraphrase for this, or else the source. Against those shares, a token that the edit
+    need not change has no gradient, which keeps the edit small and makes it learn faster.
     """
-    done = {}
-    waiting = [lesson for lesson in lessons if lesson.choices is None]
-    for batch in progress(list(batches_of(waiting)), "reading", unit="batch"):
-        targets = [lesson.target for lesson in batch]
-        features = forcing.features([lesson.paraphrase or lesson.source for lesson in batch], targets)
-        scores, wanted = forcing.log_probabilities(features), torch.cat(targets).to(features.device)[:, None]
-        others = scores.scatter(1, wanted, -torch.inf).topk(min(_ALTERNATIVES, scores.shape[1]) - 1)
-        choices = torch.cat([wanted, others.indices], dim=1).cpu()
-        shares = torch.cat([scores.gather(1, wanted), others.values], dim=1).softmax(dim=1).cpu()
-        choices, shares = (torch.nn.functional.pad(x, (0, _ALTERNATIVES - x.shape[1])) for x in (choices, shares))
-        lengths = [len(target) for target in targets]
-        for lesson, own_choices, own_shares in zip(batch, choices.split(lengths), shares.split(lengths), strict=True):
-            done[lesson] = replace(lesson, choices=own_choices, shares=own_shares)
-    return [done.get(lesson, lesson) for lesson in lessons]
+    drafts = [
+        Lesson(example, target[:, None], torch.ones(len(target), 1))
+        for example, target in zip(examples, _targets(forcing, examples), strict=True)
+    ]
+    lessons = {}
+    for batch in progress(list(batches_of(drafts)), "reading", unit="batch"):
+        targets = [draft.target for draft in batch]
+        pieces = forcing.read([draft.example.paraphrase or draft.example.source for draft in batch], targets)
+        found = zip(*(_choices(scores, wanted) for scores, wanted in pieces), strict=True)
+        choices, shares = (torch.cat(parts).split([len(target) for target in targets]) for parts in found)
+        lessons |= {draft: Lesson(draft.example, *own) for draft, *own in zip(batch, choices, shares, strict=True)}
+    return [lessons[draft] for draft in drafts]
 
 
 def batches_of(
@@ -114,15 +126,32 @@ def batches_of(
         yield batch
 
 
-def _changed_words(source: Sentence, paraphrase: Sentence | None) -> frozenset[int] | None:
-    """The source's words that differ; for an inserted word, the one after it."""
-    if paraphrase is None:
-        return None
-    steps = difflib.SequenceMatcher(None, source.words, paraphrase.words, autojunk=False).get_opcodes()
-    spans = [range(start, max(end, start + 1)) for kind, start, end, _, _ in steps if kind != "equal"]
-    return frozenset(word for span in spans for word in span if word < len(source.words)) or None
+def _targets(forcing: Forcing, examples: Sequence[Example]) -> list[Tensor]:
+    """The given translation, or the model's own of the paraphrase."""
+    targets = {}
+    for example in examples:
+        if example.translation is not None:
+            with located(example.source.place):
+                targets[example] = forcing.encode(example.translation)
+    given = [target.tolist() for target in targets.values()]
+    _refuse_unknown(given, forcing.model.tgt_dict.unk(), examples[0].source.input_name, "wanted translations")
+    waiting = {example: example.paraphrase for example in examples if example.paraphrase and example not in targets}
+    own = forcing.model.translate_tokens(list(waiting.values()), beam=1)
+    targets |= zip(waiting, progress(own, "translating", len(waiting)), strict=True)
+    return [targets[example] for example in examples]
 
 
-def _refuse_unknown(rows: Sequence[Sequence[int]], unknown: int, what: str) -> None:
+def _choices(scores: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    own = scores.gather(1, wanted)
+    others = scores.scatter_(1, wanted, -torch.inf).topk(min(_CHOICES, scores.shape[1]) - 1)
+    # A near tie counts as agreeing: rounding can turn one.
+    agrees = own > others.values[:, :1] - 0.3
+    shares = torch.cat([own, others.values.masked_fill(~agrees, -torch.inf)], dim=1).softmax(dim=1)
+    return torch.cat([wanted, others.indices], dim=1).cpu(), shares.cpu()
+
+
+def _refuse_unknown(rows: Sequence[Sequence[int]], unknown: int, name: str, what: str) -> None:
     if 2 * sum(row.count(unknown) for row in rows) > sum(map(len, rows)):
-        raise UserError(f"{what}' words are not in the model's dictionary; check the columns and the languages")
+        raise UserError(
+            f"{name}: most words of the {what} are not in the model's dictionary; check the columns and the languages"
+        )

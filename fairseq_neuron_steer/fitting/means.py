@@ -14,19 +14,18 @@ from fairseq_neuron_steer.core.progress import progress
 from fairseq_neuron_steer.core.ranking import Ranking
 from fairseq_neuron_steer.core.sentences import Sentence
 from fairseq_neuron_steer.core.steering import Steering
-from fairseq_neuron_steer.fitting.forcing import Forcing
+from fairseq_neuron_steer.fitting.forcing import Forcing, quickened
 from fairseq_neuron_steer.fitting.settings import FitSettings
 from fairseq_neuron_steer.translator import Translator
 
 _CLAMPED_NEURONS = "1%"
 # Multiples of the difference between the means.
-_STEPS = {"mean-diff": (0.25, 0.5, 0.7, 1.0, 1.2, 1.4, 2.0, 3.0), "clamp": (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)}
-_PAIRS_FOR_THE_STEP = 24
-_ENOUGH_PREFERRED = 0.8
+_STEPS = {"mean-diff": (0.25, 0.5, 1.0, 2.0, 4.0), "clamp": (0.0, 2.0, 4.0, 8.0, 16.0, 32.0)}
+_PAIRS_FOR_THE_STEP = 32
 
 
-def fit_means(forcing: Forcing, sides: Sequence[tuple[Sentence, Sentence]], settings: FitSettings) -> Steering:
-    model, is_clamp = forcing.model, settings.method == "clamp"
+def fit_means(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], settings: FitSettings) -> Steering:
+    is_clamp = settings.method == "clamp"
     x, y, xx, yy, xy = _moments(model, sides, settings.site)
     if is_clamp:
         scores = np.abs(y - x) * inverse_spread((x + y) / 2, (xx - x * x + yy - y * y) / 2)
@@ -44,8 +43,8 @@ def fit_means(forcing: Forcing, sides: Sequence[tuple[Sentence, Sentence]], sett
         own = {"values": mean_to + step * difference} if is_clamp else {"vector": step * difference}
         return Steering(settings.method, tensors | own, ranking)
 
-    step = _acting_step(forcing, sides[:_PAIRS_FOR_THE_STEP], _STEPS[settings.method], at)
-    return replace(at(step), notes={"step": step})
+    step, acts = _acting_step(quickened(model), sides[:_PAIRS_FOR_THE_STEP], _STEPS[settings.method], at)
+    return replace(at(step), notes={"step": step, "acts": acts})
 
 
 def _moments(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], site: str) -> np.ndarray:
@@ -60,32 +59,34 @@ def _moments(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], site
 
 @torch.no_grad()
 def _acting_step(
-    forcing: Forcing,
+    model: Translator,
     sides: Sequence[tuple[Sentence, Sentence]],
     steps: Sequence[float],
     at: Callable[[float], Steering],
-) -> float:
-    """The shortest step after which the model prefers the paraphrase's translation to the source's own.
+) -> tuple[float, bool]:
+    """The step at which the paraphrases' translations become likelier than the sources' own, and whether one does.
 
     No one length suits every model: activations differ in scale, and edits add up with depth.
     """
-    model = forcing.model
+    forcing = Forcing(model, sides[0][0])
     old, new = (list(model.translate_tokens(side, beam=1)) for side in zip(*sides, strict=True))
     rows = [row for row in range(len(sides)) if not torch.equal(old[row], new[row])]
     if not rows:
-        return 1.0
+        return 1.0, False
     sources = [sides[row][0] for row in rows]
 
-    def likelihoods(targets: Sequence[Tensor]) -> Tensor:
-        chosen = [targets[row] for row in rows]
-        scores = forcing.log_probabilities(forcing.features(sources, chosen)).cpu()
-        own = scores.gather(1, torch.cat(chosen)[:, None]).split([len(target) for target in chosen])
-        return torch.stack([tokens.sum() for tokens in own])
+    def likelihood(targets: Sequence[Tensor]) -> float:
+        pieces = forcing.read(sources, [targets[row] for row in rows])
+        return sum(scores.gather(1, tokens).sum().item() for scores, tokens in pieces)
 
-    preferred = {}
+    wanted, behind = {}, None
     for step in steps:
         with model.steer(at(step)):
-            preferred[step] = float((likelihoods(new) > likelihoods(old)).float().mean())
-        if preferred[step] >= _ENOUGH_PREFERRED:
-            break
-    return max(preferred, key=preferred.__getitem__)
+            wanted[step] = likelihood(new)
+            lead = wanted[step] - likelihood(old)
+        if lead >= 0:
+            return (
+                step if behind is None else round(float(np.interp(0, (behind[0], lead), (behind[1], step))), 2)
+            ), True
+        behind = lead, step
+    return max(wanted, key=wanted.__getitem__), False

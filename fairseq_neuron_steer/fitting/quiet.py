@@ -6,7 +6,6 @@ once, and training on them needs neither the decoder nor a backward pass through
 
 from __future__ import annotations
 
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,11 +24,11 @@ _TOKENS_AT_ONCE = 1024
 
 @dataclass(frozen=True)
 class Quiet:
-    """For each sentence, its states [layers, tokens, width]. `known` need no edit; `presumed` may."""
+    """Sentences' states [layers, tokens, width]. `known` need no edit; `presumed` may; `held` are for checks."""
 
-    known: Sequence[Tensor] = ()
-    presumed: Sequence[Tensor] = ()
-    held: Sequence[Tensor] = ()
+    known: Sequence[Tensor]
+    presumed: Sequence[Tensor]
+    held: Sequence[Tensor]
 
 
 def packaged_neutral_text(model: Translator) -> list[Sentence]:
@@ -40,16 +39,31 @@ def packaged_neutral_text(model: Translator) -> list[Sentence]:
     return [sentence for sentence in found if sentence.ids and model.src_dict.unk() not in sentence.ids]
 
 
+class StateLog:
+    """Gathers a batch's activations, layer by layer, at the tokens that edits reach."""
+
+    def __init__(self) -> None:
+        self._layers: list[Tensor] = []
+        self._lengths: list[int] = []
+
+    def add(self, hidden: Tensor, editable: Tensor) -> None:
+        # bfloat16 halves the memory, and has the range that T5's activations need.
+        self._layers.append(hidden.detach()[editable].bfloat16())
+        self._lengths = editable.sum(dim=1).tolist()
+
+    def take(self) -> list[Tensor]:
+        """[layers, tokens, width] for each sentence."""
+        layers, self._layers = self._layers, []
+        return list(torch.stack(layers).split(self._lengths, dim=1))
+
+
 @torch.no_grad()
 def states_of(model: Translator, sentences: Sequence[Sentence], site: str) -> list[Tensor]:
-    """Activations [layers, tokens, width] at the tokens that edits reach, EOS included, in no particular order."""
-    layers: list[Tensor] = []
-    lengths: list[int] = []
+    """Each sentence's activations [layers, tokens, width], EOS included, in no particular order."""
+    log = StateLog()
 
     def keep(layer: int, hidden: Tensor, editable: Tensor) -> Tensor:
-        # bfloat16 halves the memory, and has the range that T5's activations need.
-        layers.append(hidden[editable].bfloat16())
-        lengths[:] = editable.sum(dim=1).tolist()
+        log.add(hidden, editable)
         return hidden.new_zeros(())
 
     states: list[Tensor] = []
@@ -57,15 +71,5 @@ def states_of(model: Translator, sentences: Sequence[Sentence], site: str) -> li
         for sample, batch in model.samples(sentences, _TOKENS_AT_ONCE, _TOKENS_AT_ONCE):
             with model.driver.tuned_linears(), model.driver.editing(sample, batch):
                 model.models[0].encoder.forward_torchscript(sample["net_input"])
-            states += torch.stack(layers).split(lengths, dim=1)
-            layers.clear()
+            states += log.take()
     return states
-
-
-def draw(states: Sequence[Tensor], tokens: int, chance: random.Random) -> list[Tensor]:
-    """Random sentences, of about `tokens` tokens together."""
-    drawn: list[Tensor] = []
-    while states and tokens > 0:
-        drawn.append(chance.choice(states))
-        tokens -= drawn[-1].shape[1]
-    return drawn

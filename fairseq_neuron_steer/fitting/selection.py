@@ -7,7 +7,9 @@ import random
 import torch
 from torch import Tensor
 
-S = dict(start=0.08, end=0.5, nest=0.4, power=0.5)
+# Shares of the schedule.
+_FIRST_DROP, _LAST_DROP = 0.08, 0.5
+_PARTIAL_STEPS = 0.4
 
 
 class Selection:
@@ -26,17 +28,17 @@ class Selection:
 
     def gain(self) -> Tensor:
         """Zero for dropped neurons. The rest get louder as they get fewer, so the edit keeps its length."""
-        return self.kept * (self.kept.numel() / int(self.kept.sum())) ** S["power"]
+        return self.kept * (self.kept.numel() / int(self.kept.sum())) ** 0.5
 
     def gain_for_step(self, done: float, chance: random.Random) -> Tensor:
         total = self.kept.numel()
         if self._count is not None:
-            pruned = min(1.0, max(0.0, (done - S["start"]) / (S["end"] - S["start"])))
+            pruned = min(1.0, max(0.0, (done - _FIRST_DROP) / (_LAST_DROP - _FIRST_DROP)))
             left = round(total * (self._count / total) ** (1 - (1 - pruned) ** 2))
             kept = self._best(left)
             self._dropped_at[self.kept & ~kept] = left
             self.kept = kept
-        elif done > 0.2 and chance.random() < S["nest"]:
+        elif done > 0.2 and chance.random() < _PARTIAL_STEPS:
             return self._best(round(total * chance.uniform(0.2, 0.6))).float()
         return self.gain()
 

@@ -19,7 +19,7 @@ class Pair:
     """A sentence, and how it should be translated: like `paraphrase`, or as `translation`.
 
     With both, the translation is what is wanted and the paraphrase shows a sentence to leave alone.
-    `words` are the source's words that carry the change, from 0; by default those that the paraphrase changes.
+    `words`, numbered from 0, are the only ones of the source that the edit may reach in this pair.
     """
 
     source: str
@@ -45,7 +45,7 @@ def read_pairs(
 
 @dataclass(frozen=True)
 class FitSettings:
-    """`neurons` is a share or a count, such as "1%". `epochs` defaults to two, and to more for few pairs."""
+    """`neurons` is a share or a count, such as "1%". By default, fewer pairs get more `epochs`."""
 
     method: str = "gated"
     neurons: str | int | None = None

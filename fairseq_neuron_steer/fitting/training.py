@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -12,19 +12,28 @@ from torch import Tensor
 
 from fairseq_neuron_steer.core.edits import Edit
 from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.methods import METHODS, gates
+from fairseq_neuron_steer.core.methods import METHODS
 from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.fitting.forcing import Forcing
+from fairseq_neuron_steer.core.sentences import Sentence
+from fairseq_neuron_steer.fitting.forcing import Forcing, frozen
 from fairseq_neuron_steer.fitting.learners import Learner
-from fairseq_neuron_steer.fitting.lessons import Lesson, batches_of
-from fairseq_neuron_steer.fitting.quiet import Quiet, draw
+from fairseq_neuron_steer.fitting.lessons import Example, Lesson, batches_of
+from fairseq_neuron_steer.fitting.quiet import Quiet, StateLog
+from fairseq_neuron_steer.fitting.restraint import Restraint
 from fairseq_neuron_steer.fitting.selection import Selection
 from fairseq_neuron_steer.fitting.settings import FitSettings
 
-T = dict(tokens=224, quiet=0.3, own=0.01, hard=0.2, aim=0.25, qtokens=768, floor=0.1, steps=200)
+_TOKENS_A_STEP = 192
+_FEWEST_STEPS_AN_EPOCH = 16
+_USUAL_STEPS = 280
 _MOST_EPOCHS = 12
 _WARM_UP = 0.04
+# Shares of the schedule at which the held-back pairs are read. A sparse edit has its final neurons by the first.
 _CHECKS = (0.6, 0.8, 1.0)
+# The share moved from the model's doubts to the target itself, so that near ties fall the right way.
+_CERTAINTY = 0.15
+_AIMED_SHARE = 0.25
+_MOST_AIMED_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -35,128 +44,98 @@ class Trained:
 
 
 class Training:
-    def __init__(
-        self, forcing: Forcing, learner: Learner, selection: Selection, quiet: Quiet, settings: FitSettings
-    ) -> None:
-        self._forcing, self._learner, self._selection = forcing, learner, selection
-        self._quiet, self._settings = quiet, settings
-        self._chance = random.Random(settings.seed)
-        self._usual_peak = 0.0
+    """One run over `lessons`, which stops when the edit gets worse on `held`."""
 
-    def run(self, lessons: Sequence[Lesson], held: Sequence[Lesson]) -> Trained:
-        """Train, and return the edit as it was at the check where it did best on `held`."""
-        self._scores = self._forcing.narrowed(*_wanted([*lessons, *held]))
-        schedule = self._schedule(lessons)
-        groups = [{"params": [tensor], "lr": rate} for tensor, rate in self._learner.parameters()]
-        optimiser = torch.optim.Adam(groups, betas=(0.9, 0.98))
+    def __init__(
+        self, forcing: Forcing, lessons: Sequence[Lesson], held: Sequence[Lesson], settings: FitSettings
+    ) -> None:
+        self._forcing, self._lessons, self._held, self._settings = forcing, lessons, held, settings
+        self._chance = random.Random(settings.seed)
+        self._scores = forcing.narrowed(*_wanted([*lessons, *held]))
+
+    def run(self, learner: Learner, selection: Selection, quiet: Quiet | None) -> Trained:
+        restraint = quiet and Restraint(quiet, learner.spread, self._chance)
+        schedule = self._schedule()
+        rates = learner.parameters()
+        optimiser = torch.optim.Adam([{"params": [tensor], "lr": rate} for tensor, rate in rates], betas=(0.9, 0.98))
         pace = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _pace((step + 0.5) / len(schedule)))
-        checks = {math.ceil(share * len(schedule)) for share in _CHECKS}
+        checks = {math.ceil(share * len(schedule)) for share in (_CHECKS if self._held else [1])}
         best, best_loss = None, math.inf
-        for step, batch in enumerate(progress(schedule, "fitting", unit="step"), start=1):
-            self._learn(batch, step / len(schedule))
-            torch.nn.utils.clip_grad_norm_([tensor for tensor, _ in self._learner.parameters()], 1.0)
-            optimiser.step()
-            optimiser.zero_grad()
-            pace.step()
-            if step == len(schedule) or (held and step in checks):
-                with torch.no_grad():
-                    tensors = self._learner.tensors(self._selection.gain())
-                    loss = self._held_loss(held, tensors)
-                if loss < best_loss:
-                    best, best_loss = Trained(tensors, self._selection.importance(), step), loss
-        if best is None:
-            raise UserError("the loss was not finite, so nothing was fitted; use --precision fp32, or another --site")
+        with frozen(self._forcing.model):
+            for step, batch in enumerate(progress(schedule, "fitting", unit="step"), start=1):
+                done = step / len(schedule)
+                gain = selection.gain_for_step(done, self._chance).requires_grad_()
+                loss, states = self._loss(batch, [self._aimed(each.example) for each in batch], learner.tensors(gain))
+                if restraint:
+                    loss = loss + restraint.of_step(states, learner.tensors(selection.gain()), done)
+                if not loss.isfinite():
+                    raise UserError(
+                        "the loss is not finite, so nothing was fitted; try --no-fast-path, or another --site"
+                    )
+                loss.backward()
+                selection.observe(gain.grad)
+                torch.nn.utils.clip_grad_norm_([tensor for tensor, _ in rates], 1.0)
+                optimiser.step()
+                optimiser.zero_grad()
+                pace.step()
+                if step in checks:
+                    with torch.no_grad():
+                        tensors = learner.tensors(selection.gain())
+                        held_loss = self._held_loss(tensors) + (restraint.of_held(tensors) if restraint else 0.0)
+                    # A few pairs are a noisy judge, so the longer-trained edit gets the benefit of the doubt.
+                    if best is not None and held_loss > 1.1 * best_loss + 0.01:
+                        break
+                    best, best_loss = Trained(tensors, selection.importance(), step), min(held_loss, best_loss)
+        assert best is not None
         return best
 
-    def _schedule(self, lessons: Sequence[Lesson]) -> list[list[Lesson]]:
-        schedule: list[list[Lesson]] = []
-        epochs = self._settings.epochs
-        for epoch in range(epochs or _MOST_EPOCHS):
-            if epochs is None and epoch >= 2 and len(schedule) >= T["steps"]:
-                break
-            # Few pairs make small batches, so that there are steps enough.
-            tokens = min(T["tokens"], sum(lesson.size for lesson in lessons) // 16)
-            batches = list(batches_of(lessons, tokens, lambda: self._chance.uniform(0, 3)))
-            self._chance.shuffle(batches)
-            schedule += batches
-        return schedule
+    def _schedule(self) -> list[list[Lesson]]:
+        """Unless epochs are set: every lesson once, and more rounds until there are steps enough."""
+        tokens = min(_TOKENS_A_STEP, sum(lesson.size for lesson in self._lessons) // _FEWEST_STEPS_AN_EPOCH)
+        rounds = []
+        for _ in range(self._settings.epochs or _MOST_EPOCHS):
+            rounds.append(list(batches_of(self._lessons, tokens, lambda: self._chance.uniform(0, 3))))
+            self._chance.shuffle(rounds[-1])
+        schedule = [batch for batches in rounds for batch in batches]
+        return schedule if self._settings.epochs else schedule[: max(_USUAL_STEPS, len(rounds[0]))]
 
-    def _learn(self, batch: Sequence[Lesson], done: float) -> None:
-        gain = self._selection.gain_for_step(done, self._chance).requires_grad_()
-        tensors = self._learner.tensors(gain)
-        # Now and then only the words that carry the change are edited, so that users can aim at them.
-        aimed = [lesson.words if self._chance.random() < T["aim"] and _is_local(lesson) else None for lesson in batch]
-        sources = [replace(lesson.source, only_words=words) for lesson, words in zip(batch, aimed, strict=True)]
-        loss, states = self._loss(batch, sources, tensors)
-        if self._settings.method == "gated":
-            whole = self._learner.tensors(self._selection.gain())
-            loss = loss + min(1.0, 3 * done) * self._restraint(states, whole)
-        loss.backward()
-        self._selection.observe(gain.grad)
+    def _aimed(self, example: Example) -> Sentence:
+        """Now and then only the words that carry the change are edited, so that users can aim at them."""
+        if example.source.only_words is None and self._chance.random() < _AIMED_SHARE:
+            words = example.changed_words()
+            if 0 < len(words) <= _MOST_AIMED_WORDS:
+                return replace(example.source, only_words=words)
+        return example.source
 
-    def _loss(self, batch, sources, tensors) -> tuple[Tensor, list[Tensor]]:
-        """The divergence from the wanted shares, for each token; and each sentence's activations on the way."""
-        layers: list[Tensor] = []
-        lengths: list[int] = []
-        method = METHODS[self._settings.method]
+    def _loss(
+        self, batch: Sequence[Lesson], sources: Sequence[Sentence], tensors: Mapping[str, Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The mean divergence from the wanted shares, and each sentence's activations on the way."""
+        method, log = METHODS[self._settings.method], StateLog()
 
         def change(layer: int, hidden: Tensor, editable: Tensor) -> Tensor:
-            layers.append(hidden.detach()[editable])
-            lengths[:] = editable.sum(dim=1).tolist()
+            log.add(hidden, editable)
             return method.change({key: tensor[layer] for key, tensor in tensors.items()}, hidden, editable)
 
         with self._forcing.model.steer(Edit("fitted", change, self._settings.site)):
             features = self._forcing.features(sources, [lesson.target for lesson in batch])
         choices, shares = (tensor.to(features.device) for tensor in _wanted(batch))
-        scores = self._scores(features, choices)
-        shares = shares * ~scores.isnan()
-        shares = (1 - T["hard"]) * shares / shares.sum(dim=1, keepdim=True)
-        shares[:, 0] += T["hard"]
-        loss = (shares.xlogy(shares) - shares * scores.nan_to_num(0.0)).sum(dim=1).mean()
-        return loss, list(torch.stack(layers).split(lengths, dim=1))
+        scores, is_listed = self._scores(features, choices)
+        shares = shares * is_listed
+        shares = (1 - _CERTAINTY) * shares / shares.sum(dim=1, keepdim=True)
+        shares[:, 0] += _CERTAINTY
+        return (shares.xlogy(shares) - shares * scores).sum(dim=1).mean(), log.take()
 
-    def _restraint(self, edited: Sequence[Tensor], tensors: dict[str, Tensor]) -> Tensor:
-        """The price of the edit's size: low on the pairs' sources, high on sentences to be left alone."""
-        own = self._sizes(edited, tensors)
-        peak = float(torch.stack([sizes.detach().max() for sizes in own]).mean())
-        self._usual_peak += 0.2 * (peak - self._usual_peak)
-        price = T["own"] * torch.cat(own).mean()
-        if known := draw(self._quiet.known, T["qtokens"], self._chance):
-            price = price + T["quiet"] * torch.cat(self._sizes(known, tensors)).mean()
-        if presumed := draw(self._quiet.presumed, T["qtokens"] // 2, self._chance):
-            # A line on which the gates open as wide as on the sources probably is one that the edit concerns.
-            least = T["floor"] if known else 1.0
-            weighted = [
-                sizes * (2 - 2 * sizes.detach().max() / (self._usual_peak + 1e-9)).clamp(least, 1.0)
-                for sizes in self._sizes(presumed, tensors)
-            ]
-            price = price + T["quiet"] / 2 * torch.cat(weighted).mean()
-        return price
-
-    def _sizes(self, states: Sequence[Tensor], tensors: dict[str, Tensor]) -> list[Tensor]:
-        """For each token of each sentence, the root mean square of the edit in spreads, summed over the layers."""
-        units = gates(torch.cat(list(states), dim=1).float(), tensors["down"], tensors["gate_bias"][:, None])
-        up = tensors["up"] / self._learner.spread[:, None]
-        squares = (units @ (up @ up.mT) * units).sum(dim=2) / up.shape[2]
-        return list((squares.clamp(min=0) + 1e-8).sqrt().sum(dim=0).split([each.shape[1] for each in states]))
-
-    def _held_loss(self, held: Sequence[Lesson], tensors: dict[str, Tensor]) -> float:
+    def _held_loss(self, tensors: Mapping[str, Tensor]) -> float:
         total = 0.0
-        for batch in batches_of(held):
-            loss, _ = self._loss(batch, [lesson.source for lesson in batch], tensors)
-            total += float(loss) * sum(len(lesson.target) for lesson in batch)
-        total /= max(1, sum(len(lesson.target) for lesson in held))
-        if self._quiet.held:
-            total += T["quiet"] * float(torch.cat(self._sizes(self._quiet.held, tensors)).mean())
-        return total
+        for batch in batches_of(self._held):
+            loss, _ = self._loss(batch, [lesson.example.source for lesson in batch], tensors)
+            total += loss.item() * sum(len(lesson.target) for lesson in batch)
+        return total / max(1, sum(len(lesson.target) for lesson in self._held))
 
 
 def _wanted(lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:
     return torch.cat([lesson.choices for lesson in lessons]), torch.cat([lesson.shares for lesson in lessons])
-
-
-def _is_local(lesson: Lesson) -> bool:
-    return lesson.words is not None and len(lesson.words) <= 2
 
 
 def _pace(done: float) -> float:

@@ -1,0 +1,67 @@
+"""The price of a gated edit's size, which teaches its gates when to stay shut."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from fairseq_neuron_steer.core.methods import gates
+from fairseq_neuron_steer.fitting.quiet import Quiet
+
+_PRICE_ON_SOURCES = 0.01
+_LOWEST_PRICE, _HIGHEST_PRICE = 0.5, 5.0
+# The price rises while the edit of quiet sentences is more than this share of the sources'.
+_TOLERATED = 0.03
+_TOKENS_A_STEP = 768
+
+
+class Restraint:
+    """A token's size is the root mean square of what it receives, in `spread`s, summed over the layers."""
+
+    def __init__(self, quiet: Quiet, spread: Tensor, chance: random.Random) -> None:
+        self._quiet, self._spread, self._chance = quiet, spread, chance
+        self._price = _LOWEST_PRICE
+        self._usual_peak = self._usual_size = 0.0
+
+    def of_step(self, sources: Sequence[Tensor], tensors: Mapping[str, Tensor], done: float) -> Tensor:
+        """`sources` are the batch's activations. The price comes in gradually, or it would shut every gate."""
+        own = self._sizes(sources, tensors)
+        own_size = torch.cat(own).mean()
+        self._usual_peak += 0.2 * (torch.stack([sizes.max() for sizes in own]).mean().item() - self._usual_peak)
+        self._usual_size += 0.2 * (own_size.item() - self._usual_size)
+        quiet_size = own_size.new_zeros(())
+        if known := self._draw(self._quiet.known, _TOKENS_A_STEP):
+            quiet_size = torch.cat(self._sizes(known, tensors)).mean()
+        if presumed := self._draw(self._quiet.presumed, _TOKENS_A_STEP // 2):
+            # A line that opens the gates as wide as the sources do is probably one that the edit concerns.
+            least = 0.05 if known else 0.5
+            discounted = [
+                sizes * (2 - 3 * sizes.detach().max() / (self._usual_peak + 1e-9)).clamp(least, 1.0)
+                for sizes in self._sizes(presumed, tensors)
+            ]
+            quiet_size = quiet_size + torch.cat(discounted).mean() / (2 if known else 1)
+        if done > 0.25:
+            factor = 1.03 if quiet_size.item() > _TOLERATED * self._usual_size else 0.97
+            self._price = min(_HIGHEST_PRICE, max(_LOWEST_PRICE, self._price * factor))
+        return min(1.0, 3 * done) * (_PRICE_ON_SOURCES * own_size + self._price * quiet_size)
+
+    def of_held(self, tensors: Mapping[str, Tensor]) -> float:
+        if not self._quiet.held:
+            return 0.0
+        return self._price * torch.cat(self._sizes(self._quiet.held, tensors)).mean().item()
+
+    def _draw(self, states: Sequence[Tensor], tokens: int) -> list[Tensor]:
+        drawn: list[Tensor] = []
+        while states and tokens > 0:
+            drawn.append(self._chance.choice(states))
+            tokens -= drawn[-1].shape[1]
+        return drawn
+
+    def _sizes(self, states: Sequence[Tensor], tensors: Mapping[str, Tensor]) -> list[Tensor]:
+        units = gates(torch.cat(list(states), dim=1).float(), tensors["down"], tensors["gate_bias"][:, None])
+        up = tensors["up"] / self._spread[:, None]
+        squares = (units @ (up @ up.mT) * units).sum(dim=2) / up.shape[2]
+        return list((squares.clamp(min=0) + 1e-10).sqrt().sum(dim=0).split([each.shape[1] for each in states]))
