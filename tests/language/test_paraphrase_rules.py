@@ -35,6 +35,7 @@ def test_the_papers_passives_come_out_as_printed(active, passive):
     ("active", "passive"),
     [
         ("They saw me.", "I was seen by them."),
+        ("She dialed the number.", "The number was dialed by her."),
         ("I like them.", "They are liked by me."),
         ("The dog chases the cats.", "The cats are chased by the dog."),
         ("We may sell the house.", "The house might be sold by us."),
@@ -198,12 +199,13 @@ def test_results_arrive_before_the_input_ends():
 
 
 def test_the_shared_parser_keeps_no_words_and_still_works():
-    sentence = "Zorblattish geese had outflown whomever."
+    sentence = "The children were running over the Zorblattish hills."
     list(paraphrase([sentence]))
     parser = load_pipeline("en", exclude=["ner"])
     assert "Zorblattish" not in parser.vocab.strings
     words = {token.text: (token.lemma_, str(token.morph)) for token in parser(sentence)}
-    assert words["geese"] == ("goose", "Number=Plur")
+    assert words["children"] == ("child", "Number=Plur")
+    assert words["running"] == ("run", "Aspect=Prog|Tense=Pres|VerbForm=Part")
 
 
 def test_wrong_arguments_are_refused_before_any_line_is_read():

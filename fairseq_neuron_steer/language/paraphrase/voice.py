@@ -118,7 +118,7 @@ def _checked(clause: _Clause) -> _Clause:
         raise Skip("the verb has no passive")
     if subject.lower_ == "it" and lemma == "take" and any(child(each, "aux") for each in verb.rights):
         raise Skip("the verb has no passive")  # "It takes an hour to walk there."
-    if lemma == "have" and (verb.dep_ != "ROOT" or subject.lower_ in {"i", "you", "he", "she", "we"}):
+    if lemma == "have" and (verb.dep_ != "ROOT" or subject.lower_ in {"i", "you", "he", "she", "we", "they"}):
         raise Skip("the verb has no passive")  # "A good time was had by all", but never "a car is had by me"
     if direct.left_edge.i - verb.i > _MAX_WORDS_BEFORE_THE_OBJECT:
         raise Skip("unsure which phrase is the object")
@@ -235,8 +235,15 @@ def _verb_group(clause: _Clause, draft: Draft, start: int, absorbs_negation: boo
         draft.text(anchor, manner),
         *others,
         draft.text(manner, verb.i),
-        verb.lower_ if verb.tag_ == "VBN" and auxiliaries else inflect(verb_lemma(verb), "VBN"),
+        _participle(verb),
     )
+
+
+def _participle(verb: Token) -> str:
+    """In the writer's own spelling where the past tense shows it: "dialed" or "dialled"."""
+    usual = inflect(verb_lemma(verb), "VBN")
+    is_variant = verb.tag_ == "VBD" and verb.lower_.endswith("ed") and usual.endswith("ed")
+    return verb.lower_ if is_variant or (verb.tag_ == "VBN" and child(verb, "aux")) else usual
 
 
 def _is_manner_adverb(token: Token, verb: Token) -> bool:
