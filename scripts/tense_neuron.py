@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,23 +19,28 @@ from fairseq_neuron_steer import Translator
 from fairseq_neuron_steer.analysis.probes.corpus import read_corpus
 from fairseq_neuron_steer.language.scoring import Scorer
 
-SENTENCES = 80
 # (neurons, how many times the gap between the past mean and the present mean)
-CLAMPS = [(1, 1), (1, 10), (1, 30), (10, 1), (10, 3), (10, 6), (10, 10)]
-CONTROL = (10, 6)
+CLAMPS = [(1, 1), (1, 10), (1, 30), (10, 1), (10, 5), (10, 10)]
+CONTROL = (10, 10)
+
+
+def untokenised(tokens: list[str]) -> str:
+    """t5-small translates tokenised text much worse, so punctuation and clitics rejoin their words."""
+    return re.sub(r" (?=[.,]|n't\b|'[a-z]+\b)", "", " ".join(tokens))
 
 
 def past_sentences(data: Path) -> list[tuple[str, int]]:
-    """Sentences of 5 to 15 words whose only finite verb is in the past tense, and that verb's number."""
-    corpus, finite = read_corpus(data / "ud" / "en_ewt-ud-test.conllu", "feats"), {}
+    """Plain statements of up to 20 tokens whose only finite verb is in the past tense, and that verb's number."""
+    corpus, finite, found = read_corpus(data / "ud" / "en_ewt-ud-test.conllu", "feats"), {}, []
     for example in corpus.examples:
         if "VerbForm=Fin" in example.label:
             finite.setdefault(example.sentence, []).append(example)
-    return [
-        (" ".join(corpus.sentences[index]), verbs[0].words[0])
-        for index, verbs in finite.items()
-        if len(verbs) == 1 and "Tense=Past" in verbs[0].label and 5 <= len(corpus.sentences[index]) <= 15
-    ][:SENTENCES]
+    for index, (verb, *others) in finite.items():
+        tokens = corpus.sentences[index]
+        is_plain = len(tokens) <= 20 and re.fullmatch(r"[A-Z][\w ,']+\.", untokenised(tokens))
+        if is_plain and not others and "Tense=Past" in verb.label:
+            found.append((untokenised(tokens), len(untokenised(tokens[: verb.words[0] + 1]).split()) - 1))
+    return found
 
 
 def main() -> None:
@@ -55,14 +61,14 @@ def main() -> None:
             output = model.translate(lines, beam=1) if values else unedited
         (args.probe / f"{slug}.de").write_text("".join(line + "\n" for line in output), "utf-8")
         found, changed = scorer(output), np.mean(np.array(output) != np.array(unedited))
-        rates = " | ".join(f"{found.rates[f'tense={tense}']:.0%}" for tense in ("present", "past", "none"))
+        rates = " | ".join(f"{found.rates[f'tense={tense}']:.0%}" for tense in ("present", "past"))
         print(f"| {name} | {rates} | {changed:.0%} | {found.chrf:.0f} |", flush=True)
 
     def clamps(count: int, times: float) -> dict[str, float]:
         return {n["neuron"]: n["mean_elsewhere"] + times * (n["mean"] - n["mean_elsewhere"]) for n in top[:count]}
 
-    print(f"{len(lines)} sentences\n\n| clamp | present | past | no verb | lines changed | chrF against no edit |")
-    print("| --- " * 6 + "|")
+    print(f"{len(lines)} sentences\n\n| clamp | present | past | lines changed | chrF against no edit |")
+    print("| --- " * 5 + "|")
     report("none", "unedited", {})
     for count, times in CLAMPS:
         report(f"top {count}, {times} x the gap", f"top{count}x{times}", clamps(count, times))
