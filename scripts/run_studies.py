@@ -92,7 +92,7 @@ class Studies:
         self.model, self.texts = runner.model.translator, args.output / "texts"
         source = replace(runner.model.source.absolute(), device=args.device)
         named = {"model": source.model, "checkpoint": source.checkpoint, "device": source.device}
-        named |= {"source-lang": source.source_lang, "target-lang": source.target_lang}
+        named |= {"user-dir": source.user_dir, "source-lang": source.source_lang, "target-lang": source.target_lang}
         named |= {"precision": source.run.precision, "no-fast-path": not source.run.fast_path}
         self.model_keys = {key: value for key, value in named.items() if value}
 

@@ -49,7 +49,7 @@ class ClusterRunner(Runner):
         self._workers, self._counted_at = 0, -float("inf")
 
     def submit(self, job: Job) -> Pending:
-        message = pickle.dumps((self._source, self.model.identity, job.portable()))
+        message = pickle.dumps((self._source, self.model.identity, pickle.dumps(job.portable())))
         with self._failures_explained():
             return partial(self._wait, self._client.submit(run_job, message, pure=False))
 

@@ -25,7 +25,7 @@ KEYS = (
     *_REQUIRED,
     *("references", "detect", "lang", "title", "average-over", "encoding", *_SKIP_OVERLONG),
     *("beam", "batch-size", "max-len-b"),
-    *("checkpoint", "source-lang", "target-lang", "device", "precision", "no-fast-path"),
+    *("checkpoint", "source-lang", "target-lang", "user-dir", "device", "precision", "no-fast-path"),
 )
 # BLEU against the unedited translation goes by this name.
 BASELINE = "baseline"
@@ -62,12 +62,15 @@ class SweepConfig:
         is_fast = not get("no-fast-path", Entry.switch, False)
         run = get("precision", lambda entry: _run_settings(entry, is_fast), RunSettings(fast_path=is_fast))
         languages = get("source-lang"), get("target-lang")
+        user_dir = get("user-dir", lambda entry: _imported(entry, folder))
         points = expand(entries["grid"], folder, KEYS)
         return cls(
             path=Path(path),
             text=text,
             title=get("title", default=Path(path).stem),
-            model=ModelSource(_model(get("model"), folder), get("checkpoint"), *languages, run, get("device")),
+            model=ModelSource(
+                _model(get("model"), folder), get("checkpoint"), *languages, run, get("device"), user_dir
+            ),
             corpus=Corpus(
                 _file(entries["input"], folder),
                 get("encoding", default=encoding),
@@ -100,6 +103,17 @@ def _file(entry: Entry, folder: Path) -> str:
 def _model(name: str, folder: Path) -> str:
     """A folder of that name where the command happens to run is not the config's."""
     return beside(folder, name) if os.path.exists(beside(folder, name)) or os.path.exists(name) else name
+
+
+def _imported(entry: Entry, folder: Path) -> str:
+    """Imported at once, so that the grid can name the edits that it registers."""
+    path = beside(folder, entry.text())
+    if not os.path.isdir(path):
+        entry.refuse(f"{path}: no such folder; paths start at the config's folder")
+    from fairseq_neuron_steer.translator import import_user_dir
+
+    import_user_dir(path)
+    return path
 
 
 def _run_settings(precision: Entry, is_fast: bool) -> RunSettings:

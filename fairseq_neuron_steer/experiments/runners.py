@@ -61,6 +61,8 @@ class LoadedModel:
     @cached_property
     def file_digests(self) -> dict[str, str]:
         digests = {file.name: file_digest(file) for file in self.files}
+        if (code := self.source.user_dir) is not None:
+            digests |= {f"user-dir/{f.relative_to(code)}": file_digest(f) for f in sorted(Path(code).rglob("*.py"))}
         if _stamps(self.files) != self._stamps:
             raise UserError(f"{self.source.model} changed while it was being loaded; work on a copy of it")
         return digests

@@ -137,8 +137,9 @@ def flag_spelling(key: str) -> str:
 
 def read_yaml(path: PathLike, encoding: str = "utf-8") -> tuple[Entry, str]:
     """The document and its text. Nothing in it is ever turned into a Python object."""
-    text = ""
+    text, typed = "", []
     for line in read_lines(path, encoding):
+        typed.append(line)
         # YAML allows neither tabs nor the no-break spaces of text copied from a page.
         text += line.replace("\xa0", " ").expandtabs(4) + "\n"
         if len(text) > MAX_CHARACTERS:
@@ -146,10 +147,15 @@ def read_yaml(path: PathLike, encoding: str = "utf-8") -> tuple[Entry, str]:
     try:
         node = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
-        mark = error.context_mark or error.problem_mark
-        number = min(mark.line if mark else 0, text.count("\n") - 1)
-        typed = text.split("\n")[number].strip()[:80]
-        raise UserError(f"{path}, line {number + 1}: not YAML near {typed!r} ({error.problem}); {_HOW}") from None
+        # An unclosed bracket or a missing colon shows only later, but a wrong indent shows where it is.
+        is_indent = "block" in (error.context or "")
+        mark = (not is_indent and error.context_mark) or error.problem_mark
+        number = min(mark.line if mark else 0, len(typed) - 1)
+        line = typed[number][:80]
+        remedy = (
+            "it is indented with a tab, so indent it like its neighbours" if is_indent and line[:1] == "\t" else _HOW
+        )
+        raise UserError(f"{path}, line {number + 1}: not YAML near {line!r} ({error.problem}); {remedy}") from None
     except (yaml.YAMLError, RecursionError):
         raise UserError(f"{path} is not YAML; {_HOW}") from None
     if node is None:

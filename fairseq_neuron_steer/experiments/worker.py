@@ -24,7 +24,8 @@ def run_job(message: bytes) -> Outcome:
         if (source, identity) not in _LOADED:
             _LOADED.clear()
             _LOADED[source, identity] = _load(source, identity)
-        return job.run(_LOADED[source, identity].translator)
+        # Only now, since the job may name an edit from the user dir that came with the model.
+        return pickle.loads(job).run(_LOADED[source, identity].translator)
 
 
 def _load(source: ModelSource, identity: str) -> LoadedModel:

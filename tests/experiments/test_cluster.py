@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from fairseq_neuron_steer.core.edits import REGISTERED_EDITS
 from tests import toy as grammar
 from tests.commands import neuron_steer
 from tests.experiments.files import HEAD, assert_same_activations, read_rows, run_sweep, write_lines
@@ -76,6 +77,19 @@ def test_translations_and_activations_equal_the_local_ones_and_each_worker_loads
     assert [log.read_text().count("neuron-steer: loaded") for log in cluster.logs] == [1, 1]
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_an_edit_from_a_user_dir_runs_on_the_workers(cluster, folder):
+    (folder / "erasing").mkdir()
+    code = ["import fairseq_neuron_steer as f", "def erase(layer, hidden, editable): return -hidden"]
+    write_lines(folder / "erasing/__init__.py", [*code, "f.register_edit(f.Edit('erase', erase))"])
+    config = HEAD + "user-dir: erasing\ngrid: {steer-vector: erase}"
+    assert run_sweep(folder, config, "--cluster", cluster.address).status == 0
+    run_sweep(folder, config, output="local")
+    del REGISTERED_EDITS["erase"]
+    remote = read_rows(folder / "out/results.csv")
+    assert remote == read_rows(folder / "local/results.csv") and remote[1]["changed"] == "24"
+
+
 def test_a_workers_refusal_and_a_workers_other_model_are_one_line_each(cluster, corpus, tmp_path, monkeypatch):
     overflow = ["--set-neurons=1:0=1e6", "--dtype=float16", "--output", tmp_path / "run.hdf5"]
     assert "range of float16" in neuron_steer("record", *corpus, *overflow, "--cluster", cluster.file).error
@@ -106,6 +120,20 @@ def test_a_sweep_equals_the_local_one_when_a_busy_worker_is_killed(cluster, fold
     assert killed[0].wait() != 0
     run_sweep(folder, config, output="local")
     assert read_rows(folder / "out/results.csv") == read_rows(folder / "local/results.csv")
+
+
+def test_a_scheduler_that_goes_away_is_one_line(cluster, corpus, monkeypatch):
+    from fairseq_neuron_steer.experiments.cluster import ClusterRunner
+
+    wait = ClusterRunner._wait
+
+    def kill_and_wait(runner, future):
+        cluster.scheduler.kill()
+        return wait(runner, future)
+
+    monkeypatch.setattr(ClusterRunner, "_wait", kill_and_wait)
+    monkeypatch.setattr("fairseq_neuron_steer.experiments.cluster.CONNECT_SECONDS", 2)
+    assert "went away" in neuron_steer("translate", *corpus, "--batch-size=2", "--cluster", cluster.address).error
 
 
 def test_an_address_with_no_scheduler_is_refused(corpus, monkeypatch):

@@ -118,6 +118,8 @@ def test_paths_start_at_the_config_and_never_at_the_working_folder(folder, tmp_p
         ("beam: 1", "beam: 0", r"line 3: beam: '0' is not a whole number"),
         ("beam: 1", "beam: [1, 5]", r"beam: expected one value"),
         ("beam: 1", "beam:1", r"line 3: not YAML near 'beam:1'"),
+        ("  steer-order", "\tsteer-order", r"line 9: .* indented with a tab"),
+        ("[0%, 50%]", "[0%, 50%", r"line 8: not YAML"),
         ("beam: 1", "precision: fp8", r"precision: .*'fp8' is not one of"),
         ("beam: 1", "average-over: steer-alpha", r"average-over: 'steer-alpha' is not a key of the grid"),
         ("[passive]", "[pasive]", r"detect: 'pasive' cannot be detected"),
@@ -125,7 +127,7 @@ def test_paths_start_at_the_config_and_never_at_the_working_folder(folder, tmp_p
         ("model: model", "model: !!python/name:os.getcwd x", r"the tag .*python/name"),
         ("[0%, 50%]", "&loop [*loop]", r"steer-topk: expected one value"),
         (CLEAN, "", r"is empty"),
-        (CLEAN, "[" * 3000, r"not YAML"),
+        (CLEAN, "[" * 700, r"not YAML"),
     ],
     ids=lambda value: value[:30],
 )
