@@ -23,7 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--neurons", metavar="AMOUNT", help="write to only this share or count of neurons, as in 1%%")
     parser.add_argument("--neutral", metavar="FILE", help="sentences that the edit must leave alone, one on each line")
     parser.add_argument("--site", default=DEFAULT_SITE, help=f"{', '.join(SITES)} (default: {DEFAULT_SITE})")
-    parser.add_argument("--epochs", type=positive_int, metavar="N", help="passes over the pairs (default: 1 to 12, more for fewer pairs)")
+    parser.add_argument(
+        "--epochs",
+        type=positive_int,
+        metavar="N",
+        help="passes over the pairs (default: 1 to 12, more for fewer pairs)",
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     add_encoding(parser)
 

@@ -12,9 +12,9 @@ from fairseq_neuron_steer.core.methods import gates
 from fairseq_neuron_steer.fitting.quiet import Quiet
 
 _PRICE_ON_SOURCES = 0.01
-_LOWEST_PRICE, _HIGHEST_PRICE = 0.5, 5.0
-# The price rises while the edit of quiet sentences is more than this share of the sources'.
-_TOLERATED = 0.03
+_LOWEST_PRICE, _HIGHEST_PRICE = 0.3, 5.0
+# The price rises while the edit of quiet sentences is larger than this.
+_TOLERATED_SIZE = 0.012
 _TOKENS_A_STEP = 768
 
 
@@ -24,14 +24,13 @@ class Restraint:
     def __init__(self, quiet: Quiet, spread: Tensor, chance: random.Random) -> None:
         self._quiet, self._spread, self._chance = quiet, spread, chance
         self._price = _LOWEST_PRICE
-        self._usual_peak = self._usual_size = 0.0
+        self._usual_peak = 0.0
 
     def of_step(self, sources: Sequence[Tensor], tensors: Mapping[str, Tensor], done: float) -> Tensor:
         """`sources` are the batch's activations. The price comes in gradually, or it would shut every gate."""
         own = self._sizes(sources, tensors)
         own_size = torch.cat(own).mean()
         self._usual_peak += 0.2 * (torch.stack([sizes.max() for sizes in own]).mean().item() - self._usual_peak)
-        self._usual_size += 0.2 * (own_size.item() - self._usual_size)
         quiet_size = own_size.new_zeros(())
         if known := self._draw(self._quiet.known, _TOKENS_A_STEP):
             quiet_size = torch.cat(self._sizes(known, tensors)).mean()
@@ -44,7 +43,7 @@ class Restraint:
             ]
             quiet_size = quiet_size + torch.cat(discounted).mean() / (2 if known else 1)
         if done > 0.25:
-            factor = 1.03 if quiet_size.item() > _TOLERATED * self._usual_size else 0.97
+            factor = 1.03 if quiet_size.item() > _TOLERATED_SIZE else 0.97
             self._price = min(_HIGHEST_PRICE, max(_LOWEST_PRICE, self._price * factor))
         return min(1.0, 3 * done) * (_PRICE_ON_SOURCES * own_size + self._price * quiet_size)
 
