@@ -38,6 +38,8 @@ test-conda: .conda/done
 
 .venv/extras.done: .venv/main.done
 	$(INSTALL) --editable '.[language,reports,cluster,benchmark,dev]'
+	@# A peer for tests and benchmarks. Its own pins are years old.
+	$(INSTALL) --no-deps neurox==1.0.9 imbalanced-learn==0.14.2 sklearn-compat==0.1.6
 	CONDA='$(CONDA)' sh scripts/install_pipelines.sh $(BIN)/python $(PIPELINES)
 	touch $@
 

@@ -63,9 +63,9 @@ def test_a_runaway_translation_stops_at_its_own_limit_in_any_batch(toy):
     lines = ["fox", " ".join(LINES[:3])]
     for fast_path in (True, False):
         model = Translator.load(toy("pre"), fast_path=fast_path)
-        together = list(model.translate_tokens(lines, beam=2, unkpen=-50))
+        together = list(model.translate_tokens(lines, beam=1, unkpen=-99))
         assert [len(tokens) for tokens in together] == [3 * (len(line.split()) + 1) + 11 for line in lines]
-        assert together[0].tolist() == next(model.translate_tokens(lines[:1], beam=2, unkpen=-50)).tolist()
+        assert together[0].tolist() == next(model.translate_tokens(lines[:1], beam=1, unkpen=-99)).tolist()
 
 
 def test_steer_works_on_a_model_from_fairseqs_hub(toy):
