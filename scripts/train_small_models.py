@@ -1,9 +1,9 @@
-"""Train the five very small English-German models that docs/correlation.md and docs/probes.md compare.
+"""Train the four very small English-German models that docs/correlation.md and docs/probes.md compare.
 
 python scripts/train_small_models.py --data DIR --output DIR
 
-Two transformers differ in their seed, and three LSTMs in how they split the source. Each sees a few thousand
-sentence pairs for under a minute, so they show what training starts to put in an encoder; they cannot translate.
+They differ in their seed, or in how they split the source. Each sees a few thousand sentence pairs
+for about a minute, so they show what training starts to put in an encoder; they cannot translate.
 """
 
 from __future__ import annotations
@@ -25,19 +25,14 @@ PARALLEL = [
     ("mt_geneval/geneval-sentences-feminine-dev.en_de.en", "mt_geneval/geneval-sentences-feminine-dev.en_de.de"),
 ]
 LONGEST = 35
-WIDTHS = ["--encoder-embed-dim=64", "--decoder-embed-dim=64", "--encoder-layers=2"]
-TRANSFORMER = ["--arch=transformer", "--encoder-ffn-embed-dim=128", "--decoder-ffn-embed-dim=128", "--lr=0.005"]
-TRANSFORMER += ["--encoder-attention-heads=2", "--decoder-attention-heads=2", "--decoder-layers=1"]
-LSTM = ["--arch=lstm", "--encoder-bidirectional", "--encoder-hidden-size=64", "--decoder-hidden-size=64"]
-LSTM += ["--decoder-out-embed-dim=64", "--decoder-layers=2", "--lr=0.01"]
-# name: how the source is split, and the architecture
-MODELS = {
-    "seed1": ("bpe", [*TRANSFORMER, "--seed=1"]),
-    "seed2": ("bpe", [*TRANSFORMER, "--seed=2"]),
-    "words": ("words", LSTM),
-    "bpe": ("bpe", LSTM),
-    "characters": ("characters", LSTM),
-}
+# Transformers, because LSTMs trained this briefly saturate and learn only the target's word frequencies.
+ARCHITECTURE = [
+    *("--arch=transformer", "--encoder-layers=2", "--decoder-layers=1", "--encoder-embed-dim=64"),
+    *("--decoder-embed-dim=64", "--encoder-ffn-embed-dim=128", "--decoder-ffn-embed-dim=128"),
+    *("--encoder-attention-heads=2", "--decoder-attention-heads=2"),
+]
+# name: how the source is split, and the seed
+MODELS = {"seed1": ("bpe", 1), "seed2": ("bpe", 2), "words": ("words", 1), "characters": ("characters", 1)}
 
 
 def tokenised_pairs(data: Path) -> list[tuple[str, str]]:
@@ -63,7 +58,7 @@ def splitter(unit: str, english: list[str], folder: Path) -> Callable[[str], str
 
 
 def train(name: str, pairs: list[tuple[str, str]], work: Path) -> Path:
-    unit, flags = MODELS[name]
+    unit, seed = MODELS[name]
     folder = work / name
     folder.mkdir()
     split = splitter(unit, [english for english, _ in pairs], folder)
@@ -71,8 +66,22 @@ def train(name: str, pairs: list[tuple[str, str]], work: Path) -> Path:
     (work / "train.de").write_text("".join(german + "\n" for _, german in pairs), "utf-8")
     preprocess = ["-s=en", "-t=de", f"--trainpref={work}/train", f"--destdir={folder}"]
     preprocess += ["--thresholdsrc=2", "--nwordstgt=1000"]
-    training = [str(folder), f"--save-dir={work}", *WIDTHS, *flags, "--max-epoch=5", "--batch-size=32", "--cpu"]
-    training += ["--optimizer=adam", "--lr-scheduler=inverse_sqrt", "--warmup-updates=50", "--clip-norm=1"]
+    training = [
+        str(folder),
+        f"--save-dir={work}",
+        *ARCHITECTURE,
+        f"--seed={seed}",
+        "--max-epoch=5",
+        "--batch-size=32",
+        "--cpu",
+    ]
+    training += [
+        "--optimizer=adam",
+        "--lr=0.005",
+        "--lr-scheduler=inverse_sqrt",
+        "--warmup-updates=50",
+        "--clip-norm=1",
+    ]
     training += ["--dropout=0", "--disable-validation", "--no-epoch-checkpoints", "--no-save-optimizer-state"]
     for command, words in (("preprocess", preprocess), ("train", [*training, "--num-workers=0"])):
         subprocess.run([sys.executable, "-m", f"fairseq_cli.{command}", *words], check=True, stdout=sys.stderr)
