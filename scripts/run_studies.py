@@ -41,7 +41,6 @@ DIRECTIONS = {
     "noun2clause": ("clause", True),
     "clause2noun": ("clause", False),
 }
-CLAMPED = ("1", "1%", "5%")
 FIGURES = {
     "paper-01-correlations": "correlations/voice/kinds",
     "paper-04-erasure": "news/erasure/figures/sweep-curves-1",
@@ -75,11 +74,14 @@ class Size:
     beam: int
     seeds: int
     steered: tuple[str, ...] | None = None
+    steered_in_clauses: tuple[str, ...] | None = None
     erased: tuple[str, ...] | None = None
 
 
 SIZES = {
-    "quick": Size(Sample(200, 40, 24, 16, 400), 1, 3, ("0%", "50%", "75%", "100%"), ("1%", "10%", "25%")),
+    "quick": Size(
+        Sample(200, 40, 24, 16, 400), 1, 3, ("0%", "50%", "75%", "100%"), ("0%", "50%", "100%"), ("1%", "10%")
+    ),
     "full": Size(Sample(), beam=5, seeds=100),
 }
 
@@ -132,8 +134,10 @@ class Studies:
         folder = self.test_set(name, pairs, backwards)
         self.translate(folder / "input.en", folder / "given.de")
         self.fit(folder / "edit.pt", pairs, backwards, method="mean-diff")
-        settings = self.sweep(folder, "manipulation", **({} if pairs == "voice" else {"detect": None}))
-        draw_manipulation(self.folder / "figures" / f"paper-{MANIPULATION_FIGURES[name]}-{name}", settings)
+        figure = self.folder / "figures" / f"paper-{MANIPULATION_FIGURES[name]}-{name}"
+        keys = {} if pairs == "voice" else {"detect": None}
+        if settings := self.sweep(folder, "manipulation", again=not figure.with_suffix(".pdf").exists(), **keys):
+            draw_manipulation(figure, settings)
         if pairs != "voice":
             return
         self.sweep(folder, "magnitude")
@@ -157,8 +161,7 @@ class Studies:
 
     def clamp(self, attribute: str, pairs: str, backwards: bool) -> None:
         folder = self.test_set(attribute, pairs, backwards)
-        for amount in CLAMPED:
-            self.fit(folder / f"clamp-{amount}.pt", pairs, backwards, method="clamp", neurons=amount)
+        self.fit(folder / "clamp.pt", pairs, backwards, method="clamp", neurons="1%")
         self.sweep(folder, "clamping", detect=[attribute])
 
     def test_set(self, name: str, pairs: str, backwards: bool, translated: bool = True) -> Path:
@@ -191,13 +194,16 @@ class Studies:
             neuron_steer([*map(str, words), *flags, "--output", str(self.folder / output)])
             (self.folder / output / "done").touch()
 
-    def sweep(self, folder: Path, name: str, **keys: Any) -> list[Setting]:
-        """The config is written beside its files, at this size, so `neuron-steer sweep` can run it alone."""
+    def sweep(self, folder: Path, name: str, again: bool = False, **keys: Any) -> list[Setting]:
+        """Nothing, for one that has finished before. Its config is written beside its files, and runs alone too."""
         config = yaml.load((CONFIGS / f"{name}.yaml").read_text("utf-8"), yaml.BaseLoader)
         for grid in config["grid"] if isinstance(config["grid"], list) else [config["grid"]]:
             self.shrink(grid, folder)
         config |= self.model_keys | {"lang": "de", "beam": self.size.beam, "title": f"{folder.name}: {name}"} | keys
-        write_lines(folder / f"{name}.yaml", yaml.safe_dump(config, sort_keys=False).splitlines())
+        text, record = yaml.safe_dump(config, sort_keys=False), folder / name / "run.json"
+        if not again and record.exists() and json.loads(record.read_bytes())["config"] == text:
+            return []
+        write_lines(folder / f"{name}.yaml", text.splitlines())
         sweep = Sweep(SweepConfig.load(folder / f"{name}.yaml"), folder / name, self.folder / "translations")
         result = sweep.on(self.runner)
         notify(f"{folder.name}/{name}: {result.translated} of {result.distinct} distinct edits translated")
@@ -207,8 +213,9 @@ class Studies:
         size = self.size
         if "steer-seed" in grid:
             grid["steer-seed"] = f"0-{size.seeds - 1}"
-        if "steer-topk" in grid and size.steered:
-            grid["steer-topk"] = list(size.steered)
+        steered = size.steered_in_clauses if "clause" in folder.name else size.steered
+        if "100%" in grid.get("steer-topk", ()) and steered:
+            grid["steer-topk"] = list(steered)
         if "ablate-neurons" in grid:
             parts = [(part, part.split(":")) for part in grid["ablate-neurons"]]
             grid["ablate-neurons"] = [

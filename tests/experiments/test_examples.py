@@ -8,7 +8,7 @@ from tests.support import ROOT
 EXAMPLES = ROOT / "user_dir_examples"
 MADE_BY_THE_SCRIPT = [
     *("input.en", "given.de", "wanted.de", "human.de", "edit.pt", "splits/000.pt", "../active2passive/edit.pt"),
-    *("paracorr.json", "maxcorr.json", "probe.json", "random.json", "clamp-1.pt", "clamp-1%.pt", "clamp-5%.pt"),
+    *("paracorr.json", "maxcorr.json", "probe.json", "random.json", "clamp.pt"),
 ]
 
 

@@ -4,4 +4,5 @@ input: input.en
 references: {wanted form: wanted.de}
 detect: [past]
 grid:
-  steer-vector: [clamp-1.pt, clamp-1%.pt, clamp-5%.pt]
+  steer-vector: clamp.pt  # the 1% of neurons that separate the two forms best
+  steer-topk: [1, 10, 1%]
