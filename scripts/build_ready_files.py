@@ -24,9 +24,9 @@ MODEL = "google-t5/t5-small"
 
 # For each file, its training data and the settings that are not fit's defaults.
 RECIPES: dict[str, tuple[Callable[[Corpora], Material], dict[str, object]]] = {
-    "passive2active": (Corpora.to_active, {"epochs": 3}),
+    "passive2active": (Corpora.to_active, {"epochs": 2}),
     "passive2active-sparse": (Corpora.to_active, {"epochs": 2, "neurons": "1%"}),
-    "active2passive": (Corpora.to_passive, {"epochs": 4}),
+    "active2passive": (Corpora.to_passive, {"epochs": 3}),
     "informal": (partial(to_address, name="informal"), {"epochs": 3}),
     "formal": (partial(to_address, name="formal"), {"epochs": 1}),
     "feminine": (partial(to_gender, name="feminine"), {}),

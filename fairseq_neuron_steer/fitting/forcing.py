@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from types import SimpleNamespace
 
 import torch
-from fairseq.data.data_utils import collate_tokens
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.core.progress import progress
 from fairseq_neuron_steer.core.sentences import Sentence
 from fairseq_neuron_steer.core.settings import RunSettings
 from fairseq_neuron_steer.modeling.decoder_weights import is_plain_linear
@@ -34,6 +36,13 @@ def quickened(model: Translator) -> Translator:
     twin = Translator(model.cfg, model.task, list(model.models), "int8")
     twin.driver.plan = model.driver.plan
     return twin
+
+
+def greedy(model: Translator, sentences: Sequence[Sentence]) -> list[Tensor]:
+    found = progress(model.translate_tokens(sentences, beam=1), "translating", len(sentences))
+    # A translation that runs on to the length limit is nothing that fit's user can mend.
+    with redirect_stderr(io.StringIO()):
+        return list(found)
 
 
 @contextmanager
@@ -81,7 +90,7 @@ class Forcing:
         sample, ordered = driver.sources.collate(sentences)
         rows = sample["id"]
         sample["net_input"] = {key: sample["net_input"][key].to(device) for key in ("src_tokens", "src_lengths")}
-        previous = collate_tokens([targets[row].roll(1) for row in rows], self._dictionary.pad())
+        previous = pad_sequence([targets[row].roll(1) for row in rows], True, self._dictionary.pad())
         previous[:, 0] = self._start
         with driver.tuned_linears(), driver.editing(sample, ordered):
             encoded = self._network.encoder(**sample["net_input"])

@@ -8,6 +8,7 @@ from typing import Any
 from sacrebleu.metrics import CHRF
 
 from fairseq_neuron_steer.core.steering import Steering
+from fairseq_neuron_steer.fitting.forcing import greedy
 from fairseq_neuron_steer.fitting.lessons import Example
 from fairseq_neuron_steer.translator import Translator
 
@@ -18,9 +19,9 @@ def assess(model: Translator, steering: Steering, held: Sequence[Example]) -> di
     """Greedy translations of the sources, plain and edited, beside the wanted ones."""
     sources = [example.source for example in held]
     paraphrases = [example.paraphrase for example in held if example.paraphrase is not None]
-    plain = model.translate(sources + paraphrases, beam=1)
+    plain = list(map(model.decode, greedy(model, sources + paraphrases)))
     with model.steer(steering):
-        edited = model.translate(sources + paraphrases, beam=1)
+        edited = list(map(model.decode, greedy(model, sources + paraphrases)))
     before, after, own = plain[: len(held)], edited[: len(held)], iter(plain[len(held) :])
     wanted = []
     for example in held:

@@ -12,7 +12,7 @@ from torch import Tensor
 from fairseq_neuron_steer.core.errors import UserError, located
 from fairseq_neuron_steer.core.progress import progress
 from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.fitting.forcing import Forcing
+from fairseq_neuron_steer.fitting.forcing import Forcing, greedy
 from fairseq_neuron_steer.fitting.settings import Pair
 from fairseq_neuron_steer.plugin.sources import SKIP_FLAG
 from fairseq_neuron_steer.translator import Lines, Translator
@@ -102,7 +102,7 @@ def lessons_of(forcing: Forcing, examples: Sequence[Example]) -> list[Lesson]:
         Lesson(example, target[:, None], torch.ones(len(target), 1))
         for example, target in zip(examples, _targets(forcing, examples), strict=True)
     ]
-    lessons = {}
+    lessons: dict[Lesson, Lesson] = {}
     for batch in progress(list(batches_of(drafts)), "reading", unit="batch"):
         targets = [draft.target for draft in batch]
         pieces = forcing.read([draft.example.paraphrase or draft.example.source for draft in batch], targets)
@@ -136,8 +136,7 @@ def _targets(forcing: Forcing, examples: Sequence[Example]) -> list[Tensor]:
     given = [target.tolist() for target in targets.values()]
     _refuse_unknown(given, forcing.model.tgt_dict.unk(), examples[0].source.input_name, "wanted translations")
     waiting = {example: example.paraphrase for example in examples if example.paraphrase and example not in targets}
-    own = forcing.model.translate_tokens(list(waiting.values()), beam=1)
-    targets |= zip(waiting, progress(own, "translating", len(waiting)), strict=True)
+    targets |= zip(waiting, greedy(forcing.model, list(waiting.values())), strict=True)
     return [targets[example] for example in examples]
 
 

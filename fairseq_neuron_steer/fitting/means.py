@@ -14,7 +14,7 @@ from fairseq_neuron_steer.core.progress import progress
 from fairseq_neuron_steer.core.ranking import Ranking
 from fairseq_neuron_steer.core.sentences import Sentence
 from fairseq_neuron_steer.core.steering import Steering
-from fairseq_neuron_steer.fitting.forcing import Forcing, quickened
+from fairseq_neuron_steer.fitting.forcing import Forcing, greedy, quickened
 from fairseq_neuron_steer.fitting.settings import FitSettings
 from fairseq_neuron_steer.translator import Translator
 
@@ -69,7 +69,7 @@ def _acting_step(
     No one length suits every model: activations differ in scale, and edits add up with depth.
     """
     forcing = Forcing(model, sides[0][0])
-    old, new = (list(model.translate_tokens(side, beam=1)) for side in zip(*sides, strict=True))
+    old, new = (greedy(model, side) for side in zip(*sides, strict=True))
     rows = [row for row in range(len(sides)) if not torch.equal(old[row], new[row])]
     if not rows:
         return 1.0, False

@@ -12,18 +12,18 @@ from fairseq_neuron_steer.core.methods import gates
 from fairseq_neuron_steer.fitting.quiet import Quiet
 
 _PRICE_ON_SOURCES = 0.01
-_LOWEST_PRICE, _HIGHEST_PRICE = 0.3, 5.0
-# The price rises while the edit of quiet sentences is larger than this.
-_TOLERATED_SIZE = 0.012
+_LOWEST_PRICE = 0.2
 _TOKENS_A_STEP = 768
+_LINES_CHECKED = 32
 
 
 class Restraint:
     """A token's size is the root mean square of what it receives, in `spread`s, summed over the layers."""
 
-    def __init__(self, quiet: Quiet, spread: Tensor, chance: random.Random) -> None:
+    def __init__(self, quiet: Quiet, spread: Tensor, at_stake: float, chance: random.Random) -> None:
         self._quiet, self._spread, self._chance = quiet, spread, chance
-        self._price = _LOWEST_PRICE
+        # In proportion to the loss with no edit: where there is more to gain, side effects tempt more.
+        self._price = max(_LOWEST_PRICE, at_stake)
         self._usual_peak = 0.0
 
     def of_step(self, sources: Sequence[Tensor], tensors: Mapping[str, Tensor], done: float) -> Tensor:
@@ -42,15 +42,12 @@ class Restraint:
                 for sizes in self._sizes(presumed, tensors)
             ]
             quiet_size = quiet_size + torch.cat(discounted).mean() / (2 if known else 1)
-        if done > 0.25:
-            factor = 1.03 if quiet_size.item() > _TOLERATED_SIZE else 0.97
-            self._price = min(_HIGHEST_PRICE, max(_LOWEST_PRICE, self._price * factor))
         return min(1.0, 3 * done) * (_PRICE_ON_SOURCES * own_size + self._price * quiet_size)
 
     def of_held(self, tensors: Mapping[str, Tensor]) -> float:
-        if not self._quiet.held:
-            return 0.0
-        return self._price * torch.cat(self._sizes(self._quiet.held, tensors)).mean().item()
+        """The price on the held-back paraphrases, or else on some neutral lines."""
+        states = self._quiet.held or (self._quiet.known or self._quiet.presumed)[:_LINES_CHECKED]
+        return self._price * torch.cat(self._sizes(states, tensors)).mean().item() if states else 0.0
 
     def _draw(self, states: Sequence[Tensor], tokens: int) -> list[Tensor]:
         drawn: list[Tensor] = []

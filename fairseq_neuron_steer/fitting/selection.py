@@ -42,9 +42,10 @@ class Selection:
             return self._best(round(total * chance.uniform(0.2, 0.6))).float()
         return self.gain()
 
-    def observe(self, gradient: Tensor) -> None:
-        """Take in the loss's gradient with respect to the gains."""
-        self._saliency.lerp_(gradient.square(), 0.03 if self._count is None else 0.1)
+    def observe(self, gain: Tensor) -> None:
+        """Take in the gradient that a step left on its gains."""
+        if gain.grad is not None:
+            self._saliency.lerp_(gain.grad.square(), 0.03 if self._count is None else 0.1)
 
     def importance(self) -> Tensor:
         """[layers, width], higher is better. Every kept neuron is above every dropped one."""

@@ -32,6 +32,7 @@ _WARM_UP = 0.04
 _CHECKS = (0.6, 0.8, 1.0)
 # The share moved from the model's doubts to the target itself, so that near ties fall the right way.
 _CERTAINTY = 0.15
+_LESSONS_FOR_THE_PRICE = 32
 _AIMED_SHARE = 0.25
 _MOST_AIMED_WORDS = 2
 
@@ -54,13 +55,15 @@ class Training:
         self._scores = forcing.narrowed(*_wanted([*lessons, *held]))
 
     def run(self, learner: Learner, selection: Selection, quiet: Quiet | None) -> Trained:
-        restraint = quiet and Restraint(quiet, learner.spread, self._chance)
+        with torch.no_grad():
+            at_stake = self._mean_loss(self._lessons[:_LESSONS_FOR_THE_PRICE], learner.tensors(selection.gain()))
+        restraint = quiet and Restraint(quiet, learner.spread, at_stake, self._chance)
         schedule = self._schedule()
         rates = learner.parameters()
         optimiser = torch.optim.Adam([{"params": [tensor], "lr": rate} for tensor, rate in rates], betas=(0.9, 0.98))
         pace = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _pace((step + 0.5) / len(schedule)))
         checks = {math.ceil(share * len(schedule)) for share in (_CHECKS if self._held else [1])}
-        best, best_loss = None, math.inf
+        best, lowest = None, math.inf
         with frozen(self._forcing.model):
             for step, batch in enumerate(progress(schedule, "fitting", unit="step"), start=1):
                 done = step / len(schedule)
@@ -73,7 +76,7 @@ class Training:
                         "the loss is not finite, so nothing was fitted; try --no-fast-path, or another --site"
                     )
                 loss.backward()
-                selection.observe(gain.grad)
+                selection.observe(gain)
                 torch.nn.utils.clip_grad_norm_([tensor for tensor, _ in rates], 1.0)
                 optimiser.step()
                 optimiser.zero_grad()
@@ -81,11 +84,11 @@ class Training:
                 if step in checks:
                     with torch.no_grad():
                         tensors = learner.tensors(selection.gain())
-                        held_loss = self._held_loss(tensors) + (restraint.of_held(tensors) if restraint else 0.0)
+                        cost = self._mean_loss(self._held, tensors) + (restraint.of_held(tensors) if restraint else 0.0)
                     # A few pairs are a noisy judge, so the longer-trained edit gets the benefit of the doubt.
-                    if best is not None and held_loss > 1.1 * best_loss + 0.01:
+                    if cost > 1.1 * lowest + 0.01:
                         break
-                    best, best_loss = Trained(tensors, selection.importance(), step), min(held_loss, best_loss)
+                    best, lowest = Trained(tensors, selection.importance(), step), min(cost, lowest)
         assert best is not None
         return best
 
@@ -126,12 +129,12 @@ class Training:
         shares[:, 0] += _CERTAINTY
         return (shares.xlogy(shares) - shares * scores).sum(dim=1).mean(), log.take()
 
-    def _held_loss(self, tensors: Mapping[str, Tensor]) -> float:
+    def _mean_loss(self, lessons: Sequence[Lesson], tensors: Mapping[str, Tensor]) -> float:
         total = 0.0
-        for batch in batches_of(self._held):
+        for batch in batches_of(lessons):
             loss, _ = self._loss(batch, [lesson.example.source for lesson in batch], tensors)
             total += loss.item() * sum(len(lesson.target) for lesson in batch)
-        return total / max(1, sum(len(lesson.target) for lesson in self._held))
+        return total / max(1, sum(len(lesson.target) for lesson in lessons))
 
 
 def _wanted(lessons: Sequence[Lesson]) -> tuple[Tensor, Tensor]:

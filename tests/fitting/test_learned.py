@@ -64,9 +64,12 @@ def test_a_sparse_edit_works_and_writes_to_its_own_neurons_only(model, pairs, un
 
 def test_wanted_translations_teach_it_and_neutral_text_restrains_it(model, rows, unseen):
     pairs = [Pair(row["active"], translation=row["passive_de"]) for row in rows]
-    with model.steer(fit(model, pairs, neutral=[row["passive"] for row in rows])):
-        assert right(model, unseen, "active", "passive_de") > 0.7
-        assert right(model, unseen, "passive", "passive_de") > 0.8
+    spared = []
+    for neutral in ([], [row["passive"] for row in rows]):
+        with model.steer(fit(model, pairs, neutral)):
+            assert right(model, unseen, "active", "passive_de") > 0.7
+            spared.append(right(model, unseen, "passive", "passive_de"))
+    assert spared[1] > spared[0] + 0.3
 
 
 def test_a_learned_vector_can_change_a_word(model, rows, unseen):
@@ -88,8 +91,8 @@ def test_the_seed_settles_the_edit_and_the_model_is_left_as_it_was(model, pairs)
 
 def test_training_stops_and_keeps_the_earlier_edit_when_held_back_pairs_get_worse(model, pairs, monkeypatch):
     whole = fit(model, pairs[:20], epochs=1).notes["steps"]
-    losses = iter([1.0, 5.0])
-    monkeypatch.setattr(Training, "_held_loss", lambda *_: next(losses))
+    losses = iter([1.0, 1.0, 50.0])
+    monkeypatch.setattr(Training, "_mean_loss", lambda *_: next(losses))
     assert fit(model, pairs[:20], epochs=1).notes["steps"] == pytest.approx(0.6 * whole, abs=1)
 
 
