@@ -49,6 +49,9 @@ def failures_reported() -> Iterator[None]:
 
     SIGTERM unwinds like an exception, so half-written files are removed on the way out.
     """
+    if hasattr(sys.stdout, "reconfigure"):
+        # Results are UTF-8 whatever the locale, and each finished line is out before any failure.
+        sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
     owns_signals = threading.current_thread() is threading.main_thread()
     previous = signal.signal(signal.SIGTERM, _raise_interrupt) if owns_signals else None
     try:

@@ -60,8 +60,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def text_output(path: PathLike | None) -> Iterator[TextIO]:
     """A UTF-8 stream to `path`, or to standard output for None or "-"."""
     if is_standard_stream(path):
-        if hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
         yield sys.stdout
     elif _is_device(Path(str(path))):
         with open(str(path), "w", encoding="utf-8", buffering=1) as stream:

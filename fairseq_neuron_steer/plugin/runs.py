@@ -171,7 +171,6 @@ class InteractiveRun(_Run):
     batch: Sequence[Sentence] = ()
 
     def call(self, main: Callable[[Any], Any]) -> Any:
-        self.stack.enter_context(text_output(None))
         self.wrap(self.command, buffered_read=self._buffers, make_batches=self._batches)
         return main(self.cfg)
 
