@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ _CLAMPED_NEURONS = "1%"
 # Multiples of the difference between the means.
 _STEPS = {"mean-diff": (0.25, 0.5, 1.0, 2.0, 4.0), "clamp": (0.0, 2.0, 4.0, 8.0, 16.0, 32.0)}
 _PAIRS_FOR_THE_STEP = 32
+# How many times its unedited loss the wanted translation may cost. A clamp is a blunt tool by design.
+_MOST_DAMAGE = {"mean-diff": 4 / 3, "clamp": math.inf}
 
 
 def fit_means(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], settings: FitSettings) -> Steering:
@@ -43,7 +46,7 @@ def fit_means(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], set
         own = {"values": mean_to + step * difference} if is_clamp else {"vector": step * difference}
         return Steering(settings.method, tensors | own, ranking)
 
-    step, acts = _acting_step(quickened(model), sides[:_PAIRS_FOR_THE_STEP], _STEPS[settings.method], at)
+    step, acts = _acting_step(quickened(model), sides[:_PAIRS_FOR_THE_STEP], settings.method, at)
     return replace(at(step), notes={"step": step, "acts": acts})
 
 
@@ -61,12 +64,13 @@ def _moments(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], site
 def _acting_step(
     model: Translator,
     sides: Sequence[tuple[Sentence, Sentence]],
-    steps: Sequence[float],
+    method: str,
     at: Callable[[float], Steering],
 ) -> tuple[float, bool]:
     """The step at which the paraphrases' translations become likelier than the sources' own, and whether one does.
 
-    No one length suits every model: activations differ in scale, and edits add up with depth.
+    No one length suits every model: activations differ in scale, and edits add up with depth. The step is cut
+    short where it does too much damage, since a ruined encoding also stops favouring the sources' translations.
     """
     forcing = Forcing(model, sides[0][0])
     old, new = (greedy(model, side) for side in zip(*sides, strict=True))
@@ -79,14 +83,20 @@ def _acting_step(
         pieces = forcing.read(sources, [targets[row] for row in rows])
         return sum(scores.gather(1, tokens).sum().item() for scores, tokens in pieces)
 
-    wanted, behind = {}, None
+    floor = _MOST_DAMAGE[method] * likelihood(new)
+    steps, wanted, leads = _STEPS[method], [], []
     for step in steps:
         with model.steer(at(step)):
-            wanted[step] = likelihood(new)
-            lead = wanted[step] - likelihood(old)
-        if lead >= 0:
-            return (
-                step if behind is None else round(float(np.interp(0, (behind[0], lead), (behind[1], step))), 2)
-            ), True
-        behind = lead, step
-    return max(wanted, key=wanted.__getitem__), False
+            wanted.append(likelihood(new))
+            leads.append(wanted[-1] - likelihood(old))
+        if leads[-1] >= 0:
+            return round(min(_first_zero(steps, leads), _first_zero(steps, [floor - each for each in wanted])), 2), True
+    return steps[int(np.argmax(wanted))], False
+
+
+def _first_zero(steps: Sequence[float], values: Sequence[float]) -> float:
+    """The step at which `values` first rise to zero, by linear interpolation; infinity if they never do."""
+    at = next((index for index, value in enumerate(values) if value >= 0), None)
+    if not at:
+        return math.inf if at is None else steps[0]
+    return float(np.interp(0, values[at - 1 : at + 1], steps[at - 1 : at + 1]))
