@@ -25,10 +25,10 @@ MODEL = "google-t5/t5-small"
 # For each file, its training data and the settings that are not fit's defaults.
 RECIPES: dict[str, tuple[Callable[[Corpora], Material], dict[str, object]]] = {
     "passive2active": (Corpora.to_active, {"epochs": 2}),
-    "passive2active-sparse": (Corpora.to_active, {"epochs": 2, "neurons": "1%"}),
+    "passive2active-sparse": (Corpora.to_active_sparsely, {"epochs": 2, "neurons": "1%"}),
     "active2passive": (Corpora.to_passive, {"epochs": 3}),
     "informal": (partial(to_address, name="informal"), {"epochs": 3}),
-    "formal": (partial(to_address, name="formal"), {"epochs": 1}),
+    "formal": (partial(to_address, name="formal"), {"epochs": 2}),
     "feminine": (partial(to_gender, name="feminine"), {}),
     "masculine": (partial(to_gender, name="masculine"), {"epochs": 2}),
     **{name: (partial(Corpora.to_form, name=name), {}) for name in ("past", "present", "singular", "plural")},
@@ -52,8 +52,10 @@ def main() -> None:
         material = make(corpora)
         with model.steer(args.output / f"{FITTED_BESIDE[name]}.pt") if name in FITTED_BESIDE else nullcontext():
             steering = fit(model, material.pairs, material.neutral, **settings)
-        steering.save(args.output / f"{name}.pt")
         print(f"{name}: {len(material.neutral)} neutral lines; {summary(steering)}", flush=True)
+        # The example is a sentence of the training data, which is not ours to pass on.
+        del steering.notes["held_back"]["example"]
+        steering.save(args.output / f"{name}.pt")
 
 
 if __name__ == "__main__":

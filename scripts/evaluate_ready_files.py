@@ -41,8 +41,9 @@ class Trial:
 
 
 class Bench:
-    def __init__(self, data: Path, model: Translator, size: int) -> None:
+    def __init__(self, data: Path, model: Translator, size: int, dev_size: int | None = None) -> None:
         self._data, self._model, self._size = data, model, size
+        self._dev_size = dev_size
         self._plain: dict[str, str] = {}
         self._news = list(read_lines(data / "wmt19/newstest2019-src.eng.txt"))
         self._simple = commented(data / "pmb_semtags/en.gold.dev.conll", "# raw sent =")
@@ -72,7 +73,8 @@ class Bench:
 
     def _voice(self, name: str) -> Iterator[Trial]:
         table = self._data / "minimal_paraphrases/active_passive.dev.tsv"
-        actives, passives, references = read_columns(table, ["sentence", "paraphrase", "reference"])
+        columns = read_columns(table, ["sentence", "paraphrase", "reference"])
+        actives, passives, references = (column[: self._dev_size] for column in columns)
         simple = some(converted(self._simple, "passive"), self._size)
         simple_actives, simple_passives = ([pair[side] for pair in simple] for side in (0, 1))
         if name == "passive2active":
@@ -124,7 +126,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the public data, laid out as in docs/ready-files.md")
     parser.add_argument("--files", type=Path, help="a folder of steering files (default: the ready ones)")
     parser.add_argument("--model", default="google-t5/t5-small")
-    parser.add_argument("--lines", type=int, default=100, help="of each sample; the dev files are always read whole")
+    parser.add_argument("--lines", type=int, default=100, help="of each sample")
+    parser.add_argument("--dev-pairs", type=int, help="use only the first of the active and passive dev pairs")
     parser.add_argument("--only", metavar="TEXT", default="", help="run the trials whose title has this in it")
     parser.add_argument("--topk", help="as --steer-topk")
     parser.add_argument("--alpha", help="as --steer-alpha")
@@ -133,7 +136,7 @@ def main() -> None:
     args = parser.parse_args()
     files = {file.stem: file for file in sorted(args.files.glob("*.pt"))} if args.files else ready_files()
     model = Translator.load(args.model)
-    bench = Bench(args.data, model, args.lines)
+    bench = Bench(args.data, model, args.lines, args.dev_pairs)
     print("| file | text | lines | plain → edited | BLEU, plain → edited |\n| --- | --- | --- | --- | --- |")
     for name in args.names or files:
         for trial in (trial for trial in bench.trials(name) if args.only in trial.title):

@@ -60,6 +60,9 @@ def to_address(corpora: Corpora, name: str) -> Material:
         # The file is fitted beside passive2active, on some passives too, so that the two combine.
         german_of = dict(own)
         own += [(passive, german_of[active]) for active, passive in converted(list(german_of), "passive")]
+    else:
+        # Most lines are formal unasked, so the few that are not count three times.
+        own += 3 * [(line, formal) for line, german in own if (formal := _formal(german)) != german]
     both = [*zip(sources, references, strict=True), *own]
     good = set(labelled([german for _, german in both], "de", name))
     neutral = [
@@ -77,6 +80,17 @@ def _verb_forms() -> dict[str, list[str]]:
     forms = {formal: rest for formal, *rest in map(str.split, _VERBS.split(";"))}
     forms |= {f"{stem}en": [f"{stem}st", stem] for stem in _REGULAR.split()}
     return forms | {f"{stem}en": [f"{stem}est", f"{stem}e"] for stem in _REGULAR_WITH_E.split()}
+
+
+def _formal(german: str) -> str:
+    """The translation with Sie for du, where a known verb stands next to it."""
+    formal_of = {forms[0]: formal for formal, forms in reversed(_verb_forms().items())}
+    verbs = "|".join(formal_of)
+    text = re.sub(rf"\b[Dd]u ({verbs})\b", lambda match: f"Sie {formal_of[match[1]]}", german)
+    text = re.sub(rf"\b((?i:{verbs})) du\b", lambda match: f"{formal_of[match[1].lower()]} Sie", text)
+    text = text.replace(" dich", " Sie" if text == german else " sich")
+    text = re.sub(r"\b[Dd]ein(e[mnrs]?)?\b", lambda match: f"Ihr{match[1] or ''}", re.sub(r"\bdir\b", "Ihnen", text))
+    return text[:1].upper() + text[1:] if text != german else german
 
 
 def _informal(english: str, german: str) -> str | None:

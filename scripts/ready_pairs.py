@@ -102,6 +102,14 @@ class Corpora:
         return [*zip(self.actives, self.passives, strict=True), *made]
 
     def to_active(self) -> Material:
+        """The paper's pairs and a few simple ones. Neutral text with passives in it costs more than it gains."""
+        sides = [*zip(self.actives, self.passives, strict=True), *some(converted(self.simple, "passive"), 200)]
+        pairs = self.verified([(passive, active) for active, passive in sides], "active")
+        return Material(
+            pairs, labelled([*some(self.other_prose, 500), *some(self.simple, 200)], "en", "passive", False)
+        )
+
+    def to_active_sparsely(self) -> Material:
         pairs = self.verified([(passive, active) for active, passive in self.voices()], "active")
         # A passive that names no agent has no active form, so it is left alone too.
         with_agent = set(

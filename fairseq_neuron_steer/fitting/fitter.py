@@ -58,7 +58,7 @@ def fit(
         steering = fit_means(model, sides, chosen)
     else:
         training, held = _split(examples)
-        steering = _learned(quickened(model), training, held, quiet_lines, count, chosen)
+        steering = _learned(quickened(model) if chosen.int8 else model, training, held, quiet_lines, count, chosen)
         if held:
             steering = replace(steering, notes={**steering.notes, "held_back": assess(model, steering, held)})
     return replace(steering, notes={"pairs": len(given), "seed": chosen.seed, **steering.notes})

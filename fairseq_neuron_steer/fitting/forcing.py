@@ -21,7 +21,7 @@ from fairseq_neuron_steer.modeling.tuned import can_be_tuned
 from fairseq_neuron_steer.plugin.sources import control_tokens
 from fairseq_neuron_steer.translator import Translator
 
-_VOCABULARY_WHILE_TRAINING = 6000
+_RIVAL_TOKENS = 3000
 # Logits are made in pieces that stay in the processor's cache.
 _ROWS_OF_LOGITS = 128
 # Narrower models spend their time elsewhere than in matrix products.
@@ -112,18 +112,17 @@ class Forcing:
             yield self._log_probabilities(rows), tokens
 
     def narrowed(self, tokens: Tensor, shares: Tensor) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
-        """A cheaper softmax, over the tokens that have most of `shares`.
+        """A cheaper softmax, over the targets' tokens and the rivals that have most of `shares`.
 
         The result takes features and token ids [tokens, n], and gives their log probabilities and which are listed.
         """
         layer = getattr(self._network.decoder, "output_projection", None)
         size = len(self._dictionary)
-        if layer is None or not is_plain_linear(layer) or size <= _VOCABULARY_WHILE_TRAINING:
+        if layer is None or not is_plain_linear(layer) or size <= 2 * _RIVAL_TOKENS:
             return lambda features, ids: (self._log_probabilities(features).gather(1, ids), ids >= 0)
         mass = torch.zeros(size).index_add_(0, tokens.flatten(), shares.flatten())
-        # Every likeliest token stays, however many there are.
         mass[tokens[:, 0]] = torch.inf
-        kept = mass.topk(max(_VOCABULARY_WHILE_TRAINING, int(mass.isinf().sum()))).indices.to(self.model.device)
+        kept = mass.topk(min(size, int(mass.isinf().sum()) + _RIVAL_TOKENS)).indices.to(self.model.device)
         column = torch.full((size,), -1, device=kept.device).index_put_((kept,), torch.arange(len(kept)).to(kept))
         weight, bias = layer.weight[kept].detach(), None if layer.bias is None else layer.bias[kept].detach()
         run = self.model.driver.settings

@@ -64,4 +64,4 @@ def _held_back_lines(held: Mapping[str, Any]) -> list[str]:
     if held["paraphrases"]:
         lines.append(f"  --to sentences translated as before  {held['unchanged']} of {held['paraphrases']}")
     labels = ("source", "plain ", "edited")
-    return lines + [f"  {label}  {text}" for label, text in zip(labels, held["example"], strict=True)]
+    return lines + [f"  {label}  {text}" for label, text in zip(labels, held.get("example", ()), strict=False)]
