@@ -2,14 +2,13 @@
 
     python scripts/benchmark.py --data DIR [--rows generate ctranslate2] [--model google-t5/t5-base]
 
-DIR holds wmt19/ (see docs/data.md). Run it on an idle machine. Each contender has a process of its own.
+DIR holds the public data (see docs/data.md). Run it on an idle machine. Each contender has a process of its own.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
-import os
 import re
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import benchmark_jobs
+import benchmark_scale
 import sacrebleu
 
 from fairseq_neuron_steer.core.text import read_lines
@@ -30,7 +30,7 @@ Row = tuple[str, str, str, str]
 
 class Bench:
     def __init__(self, args: argparse.Namespace, work: Path) -> None:
-        self.model, self.beams, self.work = args.model, args.beams, work
+        self.model, self.data, self.beams, self.work = args.model, args.data, args.beams, work
         self.source = list(read_lines(args.data / "wmt19" / "newstest2019-src.eng.txt"))
         self.reference = list(read_lines(args.data / "wmt19" / "newstest2019-ende-ref.de"))
         self.lines = self.source[: args.lines]
@@ -102,21 +102,8 @@ class Bench:
             speeds = f"{len(lines) / ours:.0f} lines/s", f"transformers, one by one {len(lines) / theirs:.0f} lines/s"
             yield f"`record`, {precision}", *speeds, f"{theirs / ours:.2f}x"
 
-    def memory(self) -> Iterator[Row]:
-        for command, flags in (("record", []), ("translate", ["--beam=1"])):
-            peaks = []
-            for lines in (self.source[:200], self.source):
-                (self.work / "input.en").write_text("\n".join(lines) + "\n", encoding="utf-8")
-                files = [f"--input={self.work}/input.en", f"--output={self.work}/output"]
-                process = subprocess.Popen(
-                    [Path(sys.executable).with_name("neuron-steer"), command, f"--model={self.model}", *files, *flags]
-                )
-                _, status, usage = os.wait4(process.pid, 0)
-                if status:
-                    raise SystemExit(f"{command} failed")
-                peaks.append(usage.ru_maxrss / 1024)
-            sizes = f"{peaks[1]:.0f} MiB on {len(self.source)} lines", f"{peaks[0]:.0f} MiB on 200"
-            yield f"peak memory of `{command}`", *sizes, f"{peaks[1] / peaks[0] - 1:+.1%}"
+    def scale(self) -> Iterator[Row]:
+        return benchmark_scale.rows(self.model, self.data, self.work)
 
     def agreement(self) -> Iterator[Row]:
         """On the whole test set, which takes long."""
@@ -149,7 +136,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
         Bench.ctranslate2,
         Bench.overheads,
         Bench.record,
-        Bench.memory,
+        Bench.scale,
         Bench.agreement,
     )
 }
