@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fairseq_neuron_steer.core.errors import PROGRAM, UserError, failures_reported
+from fairseq_neuron_steer.core.startup import exit_quickly, importing_quickly
 
 # Each is a module of this package with add_arguments(parser) and run(args).
 COMMANDS = {
@@ -34,6 +35,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    exit_quickly()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _Parser(prog=PROGRAM, description="Record, rank and edit the encoder neurons of a translation model.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -41,7 +43,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         for name, summary in COMMANDS.items():
             subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
             if words[:1] == [name]:
-                command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
+                with importing_quickly():
+                    command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
                 command.add_arguments(subparser)
         args, unknown = parser.parse_known_args(words or ["--help"])
         # generate and interactive hand every flag that they do not know to fairseq.

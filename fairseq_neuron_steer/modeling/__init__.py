@@ -7,12 +7,14 @@ import logging
 import os
 import sys
 
+from fairseq_neuron_steer.core.startup import importing_quickly
+
 if "fairseq" not in sys.modules:
     # basicConfig does nothing while the root logger has a handler.
     _placeholder = logging.NullHandler()
     logging.root.addHandler(_placeholder)
-    import fairseq  # noqa: F401
-
+    with importing_quickly():
+        import fairseq  # noqa: F401
     logging.root.removeHandler(_placeholder)
 elif logging.root.level == logging.DEBUG and "fairseq.models.wav2vec.wav2vec2_classification" in sys.modules:
     logging.root.setLevel(os.environ.get("LOGLEVEL", "WARNING").upper())

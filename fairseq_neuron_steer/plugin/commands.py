@@ -16,6 +16,7 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from fairseq_neuron_steer.core.errors import failures_reported
 from fairseq_neuron_steer.core.settings import RecordSettings, Request, RunSettings, SteeringSettings
+from fairseq_neuron_steer.core.startup import exit_quickly
 from fairseq_neuron_steer.plugin.runs import GenerateRun, InteractiveRun
 
 _RUNS = {"fairseq_cli.generate": GenerateRun, "fairseq_cli.interactive": InteractiveRun}
@@ -61,6 +62,7 @@ def _take_over_commands(request: Request) -> None:
 def _running(main: Callable[[Any], Any], module: ModuleType, run: type, request: Request) -> Callable[[Any], Any]:
     @functools.wraps(main)
     def wrapped(cfg: Any) -> Any:
+        exit_quickly()
         with failures_reported():
             _set_up_logging(module.__spec__.name)  # type: ignore[union-attr]
             cfg = convert_namespace_to_omegaconf(cfg) if isinstance(cfg, Namespace) else cfg
