@@ -14,7 +14,7 @@ from fairseq_neuron_steer.core.errors import located
 from fairseq_neuron_steer.core.ranking import Amount, Ranking
 from fairseq_neuron_steer.core.sentences import Sentence
 from fairseq_neuron_steer.core.steering import Steering
-from fairseq_neuron_steer.fitting.forcing import Forcing, quickened
+from fairseq_neuron_steer.fitting.forcing import Forcing
 from fairseq_neuron_steer.fitting.held_back import assess
 from fairseq_neuron_steer.fitting.learners import GatedLearner, VectorLearner
 from fairseq_neuron_steer.fitting.lessons import Example, checked_sentences, examples_of, lessons_of
@@ -58,7 +58,7 @@ def fit(
         steering = fit_means(model, sides, chosen)
     else:
         training, held = _split(examples)
-        steering = _learned(quickened(model) if chosen.int8 else model, training, held, quiet_lines, count, chosen)
+        steering = _learned(model, training, held, quiet_lines, count, chosen)
         if held:
             steering = replace(steering, notes={**steering.notes, "held_back": assess(model, steering, held)})
     return replace(steering, notes={"pairs": len(given), "seed": chosen.seed, **steering.notes})

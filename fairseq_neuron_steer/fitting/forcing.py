@@ -29,7 +29,7 @@ _WIDTH_WORTH_QUANTISING = 256
 
 
 def quickened(model: Translator) -> Translator:
-    """The same weights, multiplied in int8 where that is faster. Its gradients point the way that fp32's do."""
+    """The same weights, multiplied in int8 where that is faster. Good for scoring, but not for training."""
     is_wide = model.info.shape()[1] >= _WIDTH_WORTH_QUANTISING
     if not (is_wide and model.driver.settings == RunSettings() and can_be_tuned(model.models)):
         return model

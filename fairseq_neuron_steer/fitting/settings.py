@@ -52,8 +52,6 @@ class FitSettings:
     site: str = DEFAULT_SITE
     epochs: int | None = None
     seed: int = 0
-    # Whether training may multiply in int8, which takes two thirds of the time.
-    int8: bool = True
 
     def __post_init__(self) -> None:
         methods = (*LEARNED_METHODS, *MEAN_METHODS)
