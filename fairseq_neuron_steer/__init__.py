@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _MODULE_OF_EXPORT = {
     "Activations": "core.activations",
     "Edit": "core.edits",
+    "Pair": "fitting.settings",
     "Ranking": "core.ranking",
     "Steering": "core.steering",
     "Translator": "translator",

@@ -19,7 +19,8 @@ COMMANDS = {
     "paraphrase --no-fluency": "paraphrase --input news.en --to passive --no-fluency --output made.tsv",
     "correlate": "correlate --model {model} --pairs pairs.tsv --output correlations",
     "probe --quick": "probe --model {model} --train words.conllu --test few.conllu --label upos --quick --output probe",
-    "fit": "fit --model {model} --pairs pairs.tsv --from paraphrase --to sentence --output edit.pt",
+    "fit --method mean-diff": "fit --model {model} --pairs pairs.tsv --from paraphrase --to sentence "
+    "--method mean-diff --output edit.pt",
 }
 
 

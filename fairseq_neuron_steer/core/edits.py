@@ -9,6 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from fairseq_neuron_steer.core.errors import UserError
 from fairseq_neuron_steer.core.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.core.sentences import Aim, Sentence
 
@@ -98,12 +99,24 @@ class BatchEditor:
             neurons = addition.neurons[layer] if addition.edit.site == site else None
             if neurons is not None and neurons.any():
                 change = addition.edit.change(layer, original, self._editable)
+                _check_shape(addition.edit, change, hidden)
                 edited = torch.addcmul(edited, gate, change if neurons.all() else change * neurons.to(original))
         for held in self._assignments:
             if held.site == site and held.neurons[layer].any():
                 chosen = self._assigned_tokens & held.neurons[layer].to(hidden.device)
                 edited = torch.where(chosen, held.values[layer].to(original), edited)
         return hidden if edited is original else edited.to(hidden.dtype)
+
+
+def _check_shape(edit: Edit, change: object, hidden: Tensor) -> None:
+    """Two dimensions are refused outright: [batch, width] would be added along the tokens whenever the sizes agree."""
+    shape = list(change.shape) if isinstance(change, Tensor) else None
+    sizes = zip(reversed(shape or []), reversed(hidden.shape), strict=False)
+    if shape is None or len(shape) not in (0, 1, 3) or any(size not in (1, full) for size, full in sizes):
+        raise UserError(
+            f"the edit '{edit.name}' returned {type(change).__name__ if shape is None else shape} for activations of "
+            f"shape {list(hidden.shape)}; return a tensor [batch, tokens, width], [batch, 1, width] or [width]"
+        )
 
 
 def _gate(addition: Addition, batch: Batch) -> Tensor:

@@ -36,7 +36,10 @@ def locate(path: PathLike) -> Path:
         return Path(path)
     ready = ready_files()
     if str(path) not in ready:
-        raise UserError(f"{path}: no such steering file; check the path, or name a ready one: {', '.join(ready)}")
+        raise UserError(
+            f"{path}: no such steering file; check the path, give the --user-dir that registers it, "
+            f"or name one of t5-small's: {', '.join(ready)}"
+        )
     return ready[str(path)]
 
 

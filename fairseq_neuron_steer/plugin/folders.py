@@ -90,7 +90,12 @@ class ModelFolder:
         languages = {"source_lang": self.source_lang, "target_lang": self.target_lang}
         overrides = {"data": str(self.path.resolve()), "eval_bleu": False} | {k: v for k, v in languages.items() if v}
         paths = [str(file) for file in self.checkpoints]
-        models, saved, task = checkpoint_utils.load_model_ensemble_and_task(paths, arg_overrides=overrides)
+        try:
+            models, saved, task = checkpoint_utils.load_model_ensemble_and_task(paths, arg_overrides=overrides)
+        except Exception as error:
+            if "Could not infer language pair" in str(error):
+                self.saved_task()  # says how to give it
+            raise
         check_finite(models, paths)
         source_lang, target_lang = self._languages(getattr(task, "args", None) or task.cfg)
         splitting = self.tokenisation(source_lang)
@@ -119,8 +124,12 @@ class ModelFolder:
 
 
 def import_user_dir(user_dir: str | None) -> None:
-    if user_dir is not None:
+    try:
         utils.import_user_module(Namespace(user_dir=user_dir))
+    except FileNotFoundError as error:
+        if error.errno is not None:
+            raise
+        raise UserError(f"--user-dir {user_dir}: no such folder; check the path") from None
 
 
 def _checkpoints(folder: Path) -> list[Path]:

@@ -31,6 +31,7 @@ class Sources:
         self.pad = dictionary.pad()
         self._controls = control_tokens(task, dictionary)
         self._marks_starts = any(symbol.startswith(alignment.WORD_START) for symbol in dictionary.symbols)
+        self._has_named_unknown = False
         self._segment_word: Callable[[str], list[str]] = functools.lru_cache(_CACHED_WORDS)(self.segment)
 
     @functools.cached_property
@@ -55,6 +56,10 @@ class Sources:
             if settings is not None:
                 sentence = replace(sentence, own_aims=aiming.parse_inline(settings, plan.names, len(sentence.words)))
         sentence = _aimed(sentence, plan)
+        if not (quiet or self._steps or self._has_named_unknown) and self._dictionary.unk() in sentence.ids:
+            self._has_named_unknown = True
+            word = sentence.pieces[sentence.ids.index(self._dictionary.unk())]
+            notify(f"{place}: {word!r} is not in the model's dictionary; split text as its training data was split")
         if (length := len(sentence.ids) + self._added_tokens) > self.max_tokens:
             if not (skip_overlong and quiet):
                 refuse_overlong(place, length, self.max_tokens, skip_overlong)

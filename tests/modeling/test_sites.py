@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairseq_neuron_steer import Edit, Translator
+from fairseq_neuron_steer import Edit, Translator, UserError
 from fairseq_neuron_steer.modeling.sites import without_positions
 from tests.toy import sentences
 
@@ -108,3 +108,9 @@ def test_a_sentence_does_not_depend_on_its_batch_or_place(models, name, order, b
         assert model.translate(lines, beam=beam) == [model.translate(line, beam=beam) for line in lines]
         for line, together in zip(lines, recorded(model, lines=lines), strict=True):
             torch.testing.assert_close(together, recorded(model, lines=[line])[0], atol=1e-4, rtol=1e-4)
+
+
+def test_an_edit_that_returns_the_wrong_shape_is_named(models):
+    pooled = Edit("pooled", lambda layer, hidden, editable: hidden.mean(dim=1))
+    with models["post"].steer(pooled), pytest.raises(UserError, match=r"'pooled' returned \[1, 32\]"):
+        models["post"].translate(LINES[0])

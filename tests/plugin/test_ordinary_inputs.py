@@ -148,3 +148,16 @@ def test_a_full_disk_gets_one_line_and_keeps_the_earlier_dump(toy, tmp_path):
     _, errors = process.communicate("\n".join(sentences(300)))
     assert process.returncode == 1 and len(errors.splitlines()) == 1 and "run.hdf5: no room" in errors
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_the_first_unknown_word_of_a_word_level_model_is_named(translate):
+    outcome, _ = translate(f"{FIRST}\nThe fox saw the dog.\nThe cat .\n")
+    assert "line 2: 'dog.' is not in the model's dictionary" in outcome.err and "cat" not in outcome.err
+
+
+def test_a_folder_that_does_not_tell_its_languages_asks_for_them(toy, tmp_path):
+    for name in ("model.pt", "dict.en.txt", "dict.de.txt"):
+        (tmp_path / name).symlink_to(toy("post") / name)
+    assert "-s and -t" in neuron_steer("translate", "--model", tmp_path).error
+    assert neuron_steer("translate", "--model", tmp_path, "-s", "en", "-t", "de", stdin=FIRST).lines
+    assert "no such folder" in neuron_steer("translate", "--model", tmp_path, "--user-dir", tmp_path / "gone").error
