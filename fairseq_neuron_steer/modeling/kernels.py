@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,11 @@ Product = Callable[[Tensor, bool], Tensor]
 _TYPICAL_ROWS = 160
 # Without AVX-512, torch's own product overtakes the packed one at about this many rows.
 _ROWS_FOR_STOCK = 512 if torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
+
+# oneDNN and torch each keep a kernel of over half a megabyte for every shape, by default up to 1,024. A decoding
+# step needs six, and the rest would make memory grow with the corpus.
+for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_variable, "64")
 
 
 def _plain(weight: Tensor, bias: Tensor | None) -> Product:
