@@ -10,18 +10,18 @@ __version__ = "0.1.0"
 
 # Exported lazily: commands that need neither torch nor fairseq should not wait for them.
 _MODULE_OF_EXPORT = {
-    "Activations": "core.activations",
-    "Edit": "core.edits",
+    "Activations": "records.activations",
+    "Edit": "edits.interventions",
     "Pair": "fitting.settings",
-    "Ranking": "core.ranking",
-    "Steering": "core.steering",
+    "Ranking": "edits.ranking",
+    "Steering": "edits.steering",
     "Translator": "translator",
-    "UserError": "core.errors",
+    "UserError": "files.errors",
     "detect": "language.detectors",
     "fit": "fitting.fitter",
     "install": "plugin",
     "paraphrase": "language.paraphrase",
-    "register_edit": "core.edits",
+    "register_edit": "edits.interventions",
     "score": "language.scoring",
     "steer": "translator",
 }

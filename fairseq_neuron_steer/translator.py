@@ -19,21 +19,21 @@ from fairseq.hub_utils import GeneratorHubInterface
 from omegaconf import open_dict
 from torch import Tensor
 
-from fairseq_neuron_steer.core.activation_writer import ActivationWriter, writing_activations
-from fairseq_neuron_steer.core.batching import batches, windows
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import ModelInfo
-from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.recording import BatchRecorder
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.settings import RecordSettings, RunSettings, SteeringSettings
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.edits.model_info import ModelInfo
+from fairseq_neuron_steer.edits.plan import Plan
+from fairseq_neuron_steer.edits.settings import RecordSettings, RunSettings, SteeringSettings
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.modeling.overriding import overriding
 from fairseq_neuron_steer.modeling.search import SourceLimitedSearch
 from fairseq_neuron_steer.plugin import install
 from fairseq_neuron_steer.plugin.driver import Driver, Sample, source_limit
 from fairseq_neuron_steer.plugin.folders import ModelFolder, import_user_dir
 from fairseq_neuron_steer.plugin.sources import Sources, control_tokens
+from fairseq_neuron_steer.records.recording import BatchRecorder
+from fairseq_neuron_steer.records.writer import ActivationWriter, writing_activations
+from fairseq_neuron_steer.text.batching import batches, windows
+from fairseq_neuron_steer.text.sentences import Sentence
 
 install()
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_neuron_steer.core.output import text_output
+from fairseq_neuron_steer.files.output import text_output
 from fairseq_neuron_steer.language.paraphrase import lexicon
 from fairseq_neuron_steer.language.paraphrase.words import forms, inflect, wordset
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fairseq_neuron_steer.core.settings import RecordSettings, RunSettings, SteeringSettings
+from fairseq_neuron_steer.edits.settings import RecordSettings, RunSettings, SteeringSettings
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,11 +12,11 @@ import numpy as np
 
 from fairseq_neuron_steer.analysis.pearson import correlation_map, neuron_correlation
 from fairseq_neuron_steer.analysis.texts import Text
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.ranking import Ranking
-from fairseq_neuron_steer.core.sentences import Sentence
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.progress import progress
+from fairseq_neuron_steer.text.sentences import Sentence
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Lines, Translator

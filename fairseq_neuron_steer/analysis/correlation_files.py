@@ -12,8 +12,8 @@ from fairseq_neuron_steer.analysis.correlation import Correlation, CorrelationSt
 from fairseq_neuron_steer.analysis.folders import model_folder
 from fairseq_neuron_steer.analysis.maxcorr import Matches
 from fairseq_neuron_steer.analysis.words import WordSource, neuron_name
-from fairseq_neuron_steer.core.output import text_output, write_json
-from fairseq_neuron_steer.core.tables import TableWriter
+from fairseq_neuron_steer.files.output import text_output, write_json
+from fairseq_neuron_steer.files.tables import TableWriter
 
 
 def save_correlation(

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fairseq_neuron_steer.core.output import filling, refuse_overwriting
-from fairseq_neuron_steer.core.text import PathLike, read_lines
+from fairseq_neuron_steer.files.lines import PathLike, read_lines
+from fairseq_neuron_steer.files.output import filling, refuse_overwriting
 
 _MANIFEST = ".files"
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from fairseq_neuron_steer.analysis.pearson import inverse_spread
 from fairseq_neuron_steer.analysis.words import WordSource
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.ranking import Ranking
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.files.errors import UserError
 
 _WORDS_A_CHUNK = 1024
 

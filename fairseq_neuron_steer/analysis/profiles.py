@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairseq_neuron_steer.analysis.words import by_word
-from fairseq_neuron_steer.core.activations import Activations
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.progress import progress
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.progress import progress
+from fairseq_neuron_steer.records.activations import Activations
 
 LEVELS = 256
 _BINS = 32

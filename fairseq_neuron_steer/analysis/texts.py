@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.tables import read_table
-from fairseq_neuron_steer.core.text import PathLike, count_lines, input_name, read_lines
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike, count_lines, input_name, read_lines
+from fairseq_neuron_steer.files.tables import read_table
+from fairseq_neuron_steer.text.sentences import Sentence
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairseq_neuron_steer.core.activations import Activations
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE, Shape
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, Shape
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.records.activations import Activations
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Lines, Translator

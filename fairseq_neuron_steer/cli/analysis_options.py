@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from fairseq_neuron_steer.cli.model_options import add_model_options
 from fairseq_neuron_steer.cli.options import add_encoding
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import SITES
+from fairseq_neuron_steer.edits.model_info import SITES
+from fairseq_neuron_steer.files.errors import UserError
 
 
 def add_analysis_options(parser: argparse.ArgumentParser, subwords: Sequence[str]) -> None:

@@ -6,14 +6,14 @@ import argparse
 
 from fairseq_neuron_steer.cli.model_options import add_model_options
 from fairseq_neuron_steer.cli.options import add_text_input
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.output import refuse_overwriting
-from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.settings import Request, RunSettings, SteeringSettings
-from fairseq_neuron_steer.core.text import count_lines, is_standard_stream
+from fairseq_neuron_steer.edits.plan import Plan
+from fairseq_neuron_steer.edits.settings import Request, RunSettings, SteeringSettings
 from fairseq_neuron_steer.experiments.corpus import Corpus, run_corpus
 from fairseq_neuron_steer.experiments.jobs import Search, Work
 from fairseq_neuron_steer.experiments.runners import ModelSource, running
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import count_lines, is_standard_stream
+from fairseq_neuron_steer.files.output import refuse_overwriting
 
 
 def add_cluster(parser: argparse.ArgumentParser) -> None:

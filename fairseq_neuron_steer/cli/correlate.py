@@ -22,11 +22,11 @@ from fairseq_neuron_steer.analysis.words import WordSource
 from fairseq_neuron_steer.cli.analysis_options import add_analysis_options, refuse_unused
 from fairseq_neuron_steer.cli.model_options import load_model
 from fairseq_neuron_steer.cli.options import positive_int
-from fairseq_neuron_steer.core.activations import Activations
-from fairseq_neuron_steer.core.errors import UserError, notify
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE
-from fairseq_neuron_steer.core.output import write_json
-from fairseq_neuron_steer.core.progress import progress
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
+from fairseq_neuron_steer.files.errors import UserError, notify
+from fairseq_neuron_steer.files.output import write_json
+from fairseq_neuron_steer.files.progress import progress
+from fairseq_neuron_steer.records.activations import Activations
 from fairseq_neuron_steer.reports.optional import can_draw
 
 _CONFOUNDS = ("pos", "token")

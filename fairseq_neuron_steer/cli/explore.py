@@ -3,11 +3,11 @@ from __future__ import annotations
 import argparse
 
 from fairseq_neuron_steer.cli.options import positive_int
-from fairseq_neuron_steer.core.activations import Activations
-from fairseq_neuron_steer.core.errors import UserError, located, notify
-from fairseq_neuron_steer.core.model_info import SITES, ModelInfo
-from fairseq_neuron_steer.core.output import refuse_overwriting
-from fairseq_neuron_steer.core.ranking import Ranking
+from fairseq_neuron_steer.edits.model_info import SITES, ModelInfo
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.files.errors import UserError, located, notify
+from fairseq_neuron_steer.files.output import refuse_overwriting
+from fairseq_neuron_steer.records.activations import Activations
 
 _SENTENCES = 5000
 
@@ -40,13 +40,13 @@ def _ranking(path: str) -> Ranking:
     if path.lower().endswith(".json"):
         return Ranking.load(path)
     # Only a steering file's ranking is worth the wait for torch.
-    from fairseq_neuron_steer.core.steering import load_ranking
+    from fairseq_neuron_steer.edits.steering import load_ranking
 
     return load_ranking(path)
 
 
 def _neurons(spec: str, recorded: Activations) -> list[int]:
-    from fairseq_neuron_steer.core.neurons import parse_neurons
+    from fairseq_neuron_steer.edits.neurons import parse_neurons
 
     with located("--neurons"):
         found = parse_neurons(spec, ModelInfo("", {recorded.site: recorded.shape}), recorded.site)

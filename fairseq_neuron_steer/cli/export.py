@@ -2,10 +2,10 @@ from __future__ import annotations
 
 import argparse
 
-from fairseq_neuron_steer.core.activations import Activations
-from fairseq_neuron_steer.core.export import export
-from fairseq_neuron_steer.core.model_info import SITES
-from fairseq_neuron_steer.core.output import refuse_overwriting
+from fairseq_neuron_steer.edits.model_info import SITES
+from fairseq_neuron_steer.files.output import refuse_overwriting
+from fairseq_neuron_steer.records.activations import Activations
+from fairseq_neuron_steer.records.export import export
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

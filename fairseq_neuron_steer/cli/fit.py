@@ -4,10 +4,10 @@ import argparse
 
 from fairseq_neuron_steer.cli.model_options import add_model_options, load_model
 from fairseq_neuron_steer.cli.options import add_encoding, positive_int
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE, SITES
-from fairseq_neuron_steer.core.output import refuse_overwriting, replacing
-from fairseq_neuron_steer.core.text import input_name, read_lines
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, SITES
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import input_name, read_lines
+from fairseq_neuron_steer.files.output import refuse_overwriting, replacing
 from fairseq_neuron_steer.fitting.settings import LEARNED_METHODS, MEAN_METHODS, FitSettings, read_pairs
 
 

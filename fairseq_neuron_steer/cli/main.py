@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from fairseq_neuron_steer.core.errors import PROGRAM, UserError, failures_reported
-from fairseq_neuron_steer.core.startup import exit_quickly, importing_quickly
+from fairseq_neuron_steer.files.errors import PROGRAM, UserError, failures_reported
+from fairseq_neuron_steer.files.startup import exit_quickly, importing_quickly
 
 # Each is a module of this package with add_arguments(parser) and run(args).
 COMMANDS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.core.settings import RunSettings
+from fairseq_neuron_steer.edits.settings import RunSettings
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from fairseq_neuron_steer.cli.options import add_encoding
-from fairseq_neuron_steer.core.errors import notify
+from fairseq_neuron_steer.files.errors import notify
 from fairseq_neuron_steer.language.paraphrase import TARGETS, paraphrase_file
 
 

@@ -16,10 +16,10 @@ from fairseq_neuron_steer.analysis.words import WordSource
 from fairseq_neuron_steer.cli.analysis_options import add_analysis_options, refuse_unused
 from fairseq_neuron_steer.cli.model_options import load_model
 from fairseq_neuron_steer.cli.options import positive_int
-from fairseq_neuron_steer.core.activations import Activations
-from fairseq_neuron_steer.core.errors import UserError, located, notify
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE
-from fairseq_neuron_steer.core.ranking import Amount
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
+from fairseq_neuron_steer.edits.ranking import Amount
+from fairseq_neuron_steer.files.errors import UserError, located, notify
+from fairseq_neuron_steer.records.activations import Activations
 from fairseq_neuron_steer.reports.optional import can_draw
 
 _SETS = ("train", "test")

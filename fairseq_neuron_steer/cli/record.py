@@ -3,7 +3,7 @@ from __future__ import annotations
 import argparse
 
 from fairseq_neuron_steer.cli.corpus_options import add_corpus_options, process_corpus
-from fairseq_neuron_steer.core.settings import RecordSettings
+from fairseq_neuron_steer.edits.settings import RecordSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,10 +13,10 @@ from functools import partial
 from distributed import Client, Future, KilledWorker
 from distributed.protocol import pickle
 
-from fairseq_neuron_steer.core.errors import UserError, notify
 from fairseq_neuron_steer.experiments.jobs import Job, Outcome
 from fairseq_neuron_steer.experiments.runners import LoadedModel, ModelSource, Pending, Runner
 from fairseq_neuron_steer.experiments.worker import run_job
+from fairseq_neuron_steer.files.errors import UserError, notify
 
 CONNECT_SECONDS = 15
 _JOBS_A_WORKER = 3

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.settings import RunSettings
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.edits.settings import RunSettings
 from fairseq_neuron_steer.experiments.corpus import Corpus
 from fairseq_neuron_steer.experiments.grid import FLAGS, Point, beside, existing_file, expand
 from fairseq_neuron_steer.experiments.jobs import Search
 from fairseq_neuron_steer.experiments.runners import ModelSource
 from fairseq_neuron_steer.experiments.typed_yaml import Entry, flag_spelling, read_yaml
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES
 
 _REQUIRED = ("model", "input", "grid")

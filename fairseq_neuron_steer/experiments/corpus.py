@@ -8,15 +8,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.core.activation_writer import writing_activations
-from fairseq_neuron_steer.core.output import text_output
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.recording import check_recordable
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.text import input_name, is_rereadable, read_lines
 from fairseq_neuron_steer.experiments.jobs import Work
 from fairseq_neuron_steer.experiments.resuming import resuming
 from fairseq_neuron_steer.experiments.runners import Runner, Submitter, run_windows
+from fairseq_neuron_steer.files.lines import input_name, is_rereadable, read_lines
+from fairseq_neuron_steer.files.output import text_output
+from fairseq_neuron_steer.files.progress import progress
+from fairseq_neuron_steer.records.recording import check_recordable
+from fairseq_neuron_steer.records.writer import writing_activations
+from fairseq_neuron_steer.text.sentences import Sentence
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator

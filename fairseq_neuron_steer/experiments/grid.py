@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq_neuron_steer.core.edits import REGISTERED_EDITS
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.settings import SteeringSettings
-from fairseq_neuron_steer.core.steering import ready_files
+from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS
+from fairseq_neuron_steer.edits.settings import SteeringSettings
+from fairseq_neuron_steer.edits.steering import ready_files
 from fairseq_neuron_steer.experiments.typed_yaml import Entry
+from fairseq_neuron_steer.files.errors import UserError
 
 MAX_POINTS = 10_000
 FLAGS = SteeringSettings.by_flag()

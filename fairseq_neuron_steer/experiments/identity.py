@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 
-from fairseq_neuron_steer.core.edits import REGISTERED_EDITS
-from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS
+from fairseq_neuron_steer.edits.plan import Plan
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.text.sentences import Sentence
 
 _THIS_PROCESS = uuid.uuid4().hex
 _READ_BYTES = 1 << 20

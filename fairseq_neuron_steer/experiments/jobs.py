@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fairseq_neuron_steer.core.batching import batches, windows
-from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.recording import BatchRecorder
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.settings import RecordSettings
+from fairseq_neuron_steer.edits.plan import Plan
+from fairseq_neuron_steer.edits.settings import RecordSettings
+from fairseq_neuron_steer.records.recording import BatchRecorder
+from fairseq_neuron_steer.text.batching import batches, windows
+from fairseq_neuron_steer.text.sentences import Sentence
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from fairseq_neuron_steer.core.output import text_output
-from fairseq_neuron_steer.core.tables import TableWriter
 from fairseq_neuron_steer.experiments.config import SweepConfig
+from fairseq_neuron_steer.files.output import text_output
+from fairseq_neuron_steer.files.tables import TableWriter
 from fairseq_neuron_steer.reports.sweep_results import Measured, Setting
 
 TRANSLATIONS = "translations"

@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fairseq_neuron_steer.core.errors import UserError, notify
-from fairseq_neuron_steer.core.output import claimed, replacing
 from fairseq_neuron_steer.experiments.identity import digest, edit_digest, text_digest
 from fairseq_neuron_steer.experiments.jobs import Job, Outcome, Recorded, Work
 from fairseq_neuron_steer.experiments.runners import Pending, Runner
+from fairseq_neuron_steer.files.errors import UserError, notify
+from fairseq_neuron_steer.files.output import claimed, replacing
 
 
 class Resuming:

@@ -11,14 +11,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.settings import RunSettings
+from fairseq_neuron_steer.edits.settings import RunSettings
 from fairseq_neuron_steer.experiments.identity import digest, file_digest, installed_versions
 from fairseq_neuron_steer.experiments.jobs import Job, Outcome, Work
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.text.sentences import Sentence
 
 if TYPE_CHECKING:
-    from fairseq_neuron_steer.core.activation_writer import ActivationWriter
+    from fairseq_neuron_steer.records.writer import ActivationWriter
     from fairseq_neuron_steer.translator import Translator
 
 Pending = Callable[[], Outcome]

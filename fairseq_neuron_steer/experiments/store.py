@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_neuron_steer.core.output import text_output, write_json
-from fairseq_neuron_steer.core.text import read_lines
 from fairseq_neuron_steer.experiments.identity import file_digest
+from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.files.output import text_output, write_json
 
 
 @dataclass(frozen=True)

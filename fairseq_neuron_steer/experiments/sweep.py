@@ -9,12 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_neuron_steer.core.errors import UserError, located, notify
-from fairseq_neuron_steer.core.output import claimed, filling, refuse_overwriting, write_json
-from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.text import PathLike, read_lines
+from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.experiments.config import SweepConfig
 from fairseq_neuron_steer.experiments.grid import Point
 from fairseq_neuron_steer.experiments.identity import digest, edit_digest, file_digest, installed_versions, text_digest
@@ -23,10 +18,15 @@ from fairseq_neuron_steer.experiments.measuring import Measurer
 from fairseq_neuron_steer.experiments.results import TRANSLATIONS, group_settings, write_results, write_summary
 from fairseq_neuron_steer.experiments.runners import Runner, run_windows, running
 from fairseq_neuron_steer.experiments.store import Store, Translation
+from fairseq_neuron_steer.files.errors import UserError, located, notify
+from fairseq_neuron_steer.files.lines import PathLike, read_lines
+from fairseq_neuron_steer.files.output import claimed, filling, refuse_overwriting, write_json
+from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.language.detectors import Detector
 from fairseq_neuron_steer.language.scoring.scorer import line_up
 from fairseq_neuron_steer.reports.sweep_report import write_report
 from fairseq_neuron_steer.reports.sweep_results import Measured, Setting
+from fairseq_neuron_steer.text.sentences import Sentence
 
 _WRITTEN = ("results.csv", "results.partial.csv", "summary.csv", "report.html", "run.json")
 _PACKAGES = ("fairseq-neuron-steer", "fairseq", "fairseq-fixed", "torch", "numpy", "sacrebleu")

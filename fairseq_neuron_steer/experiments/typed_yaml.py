@@ -12,8 +12,8 @@ from typing import NoReturn
 
 import yaml
 
-from fairseq_neuron_steer.core.errors import UserError, located
-from fairseq_neuron_steer.core.text import PathLike, read_lines
+from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.lines import PathLike, read_lines
 
 MAX_CHARACTERS = 200_000
 _NOTHING = ("", "~", "null", "none")

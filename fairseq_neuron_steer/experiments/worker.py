@@ -6,7 +6,7 @@ import pickle
 import threading
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.core.errors import UserError, located, notify
+from fairseq_neuron_steer.files.errors import UserError, located, notify
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.experiments.jobs import Outcome

@@ -10,10 +10,9 @@ from typing import Any
 
 import torch
 
-from fairseq_neuron_steer.core.errors import located
-from fairseq_neuron_steer.core.ranking import Amount, Ranking
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.steering import Steering
+from fairseq_neuron_steer.edits.ranking import Amount, Ranking
+from fairseq_neuron_steer.edits.steering import Steering
+from fairseq_neuron_steer.files.errors import located
 from fairseq_neuron_steer.fitting.forcing import Forcing
 from fairseq_neuron_steer.fitting.held_back import assess
 from fairseq_neuron_steer.fitting.learners import GatedLearner, VectorLearner
@@ -23,6 +22,7 @@ from fairseq_neuron_steer.fitting.quiet import Quiet, packaged_neutral_text, sta
 from fairseq_neuron_steer.fitting.selection import Selection
 from fairseq_neuron_steer.fitting.settings import MEAN_METHODS, FitSettings, Pair
 from fairseq_neuron_steer.fitting.training import Training
+from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Lines, Translator
 
 _HELD_SHARE = 0.1

@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.settings import RunSettings
+from fairseq_neuron_steer.edits.settings import RunSettings
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.modeling.decoder_weights import is_plain_linear
 from fairseq_neuron_steer.modeling.kernels import PackedLinear
 from fairseq_neuron_steer.modeling.tuned import can_be_tuned
 from fairseq_neuron_steer.plugin.sources import control_tokens
+from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
 
 _RIVAL_TOKENS = 3000

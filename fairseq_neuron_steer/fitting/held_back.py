@@ -7,7 +7,7 @@ from typing import Any
 
 from sacrebleu.metrics import CHRF
 
-from fairseq_neuron_steer.core.steering import Steering
+from fairseq_neuron_steer.edits.steering import Steering
 from fairseq_neuron_steer.fitting.forcing import greedy
 from fairseq_neuron_steer.fitting.lessons import Example
 from fairseq_neuron_steer.translator import Translator

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.core.methods import normalised
+from fairseq_neuron_steer.edits.methods import normalised
 
 _GATES_A_LAYER = 32
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.core.errors import UserError, located
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.sentences import Sentence
+from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.fitting.forcing import Forcing, greedy
 from fairseq_neuron_steer.fitting.settings import Pair
 from fairseq_neuron_steer.plugin.sources import SKIP_FLAG
+from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Lines, Translator
 
 _CHOICES = 16

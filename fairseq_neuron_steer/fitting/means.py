@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from fairseq_neuron_steer.analysis.pearson import inverse_spread
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.ranking import Ranking
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.steering import Steering
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.edits.steering import Steering
+from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.fitting.forcing import Forcing, greedy, quickened
 from fairseq_neuron_steer.fitting.settings import FitSettings
+from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
 
 _CLAMPED_NEURONS = "1%"

@@ -13,9 +13,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.core.edits import Edit
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.text import read_lines
+from fairseq_neuron_steer.edits.interventions import Edit
+from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
 
 _NEUTRAL_TEXT = Path(__file__).parent / "data" / "neutral.en"

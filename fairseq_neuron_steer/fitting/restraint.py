@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.core.methods import gates
+from fairseq_neuron_steer.edits.methods import gates
 from fairseq_neuron_steer.fitting.quiet import Quiet
 
 _PRICE_ON_SOURCES = 0.01

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fairseq_neuron_steer.core.errors import UserError, located
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE, site_name
-from fairseq_neuron_steer.core.ranking import Amount
-from fairseq_neuron_steer.core.tables import read_filled_rows
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, site_name
+from fairseq_neuron_steer.edits.ranking import Amount
+from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.tables import read_filled_rows
 
 LEARNED_METHODS = ("gated", "vector")
 MEAN_METHODS = ("mean-diff", "clamp")

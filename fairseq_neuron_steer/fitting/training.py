@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.core.edits import Edit
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.methods import METHODS
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.sentences import Sentence
+from fairseq_neuron_steer.edits.interventions import Edit
+from fairseq_neuron_steer.edits.methods import METHODS
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.fitting.forcing import Forcing, frozen
 from fairseq_neuron_steer.fitting.learners import Learner
 from fairseq_neuron_steer.fitting.lessons import Example, Lesson, batches_of
@@ -22,6 +21,7 @@ from fairseq_neuron_steer.fitting.quiet import Quiet, StateLog
 from fairseq_neuron_steer.fitting.restraint import Restraint
 from fairseq_neuron_steer.fitting.selection import Selection
 from fairseq_neuron_steer.fitting.settings import FitSettings
+from fairseq_neuron_steer.text.sentences import Sentence
 
 _TOKENS_A_STEP = 192
 _FEWEST_STEPS_AN_EPOCH = 16

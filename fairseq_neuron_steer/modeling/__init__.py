@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 
-from fairseq_neuron_steer.core.startup import importing_quickly
+from fairseq_neuron_steer.files.startup import importing_quickly
 
 if "fairseq" not in sys.modules:
     # basicConfig does nothing while the root logger has a handler.

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_neuron_steer.core.errors import notify
+from fairseq_neuron_steer.files.errors import notify
 
 # Gets [..., inputs] in float32, and whether to apply a ReLU to the result.
 Product = Callable[[Tensor, bool], Tensor]

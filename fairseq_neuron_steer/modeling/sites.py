@@ -14,8 +14,8 @@ from fairseq.models.lstm import LSTMEncoder
 from fairseq.models.transformer import TransformerEncoderBase
 from torch import Tensor, nn
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import ModelInfo
+from fairseq_neuron_steer.edits.model_info import ModelInfo
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.modeling import lstm
 from fairseq_neuron_steer.modeling.hooks import Hook, Visit, after, before, first_residual
 from fairseq_neuron_steer.modeling.overriding import overriding

@@ -16,8 +16,8 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.models import FairseqEncoder, FairseqEncoderDecoderModel, FairseqIncrementalDecoder
 from torch import Tensor, nn
 
-from fairseq_neuron_steer.core import formats
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files import formats
+from fairseq_neuron_steer.files.errors import UserError
 
 MODEL_NAME = "t5"
 LANGUAGES = ("en", "de", "fr", "ro")

@@ -16,9 +16,9 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-from fairseq_neuron_steer.core.errors import UserError, notify
-from fairseq_neuron_steer.core.output import filling
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.files.errors import UserError, notify
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.output import filling
 from fairseq_neuron_steer.modeling.t5 import MODEL_NAME, T5Config
 
 SUPPORTED_MODELS = ("google-t5/t5-small", "google-t5/t5-base", "google-t5/t5-large")

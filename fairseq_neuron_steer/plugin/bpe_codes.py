@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fairseq.dataclass import FairseqDataclass
 
-from fairseq_neuron_steer.core.alignment import CONTINUES
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.text.alignment import CONTINUES
 
 BPE_NAME = "bpecodes"
 

@@ -12,8 +12,8 @@ import torch
 from fairseq import checkpoint_utils
 from fairseq.logging import meters
 
-from fairseq_neuron_steer.core import formats
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files import formats
+from fairseq_neuron_steer.files.errors import UserError
 
 _METERS = (meters.AverageMeter, meters.TimeMeter, meters.StopwatchMeter)
 # fairseq 0.12.2 saved copies of the encoder's weights for its fused layer. No other version expects them.

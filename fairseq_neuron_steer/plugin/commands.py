@@ -14,9 +14,9 @@ from typing import Any
 from fairseq import options
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
-from fairseq_neuron_steer.core.errors import failures_reported
-from fairseq_neuron_steer.core.settings import RecordSettings, Request, RunSettings, SteeringSettings
-from fairseq_neuron_steer.core.startup import exit_quickly
+from fairseq_neuron_steer.edits.settings import RecordSettings, Request, RunSettings, SteeringSettings
+from fairseq_neuron_steer.files.errors import failures_reported
+from fairseq_neuron_steer.files.startup import exit_quickly
 from fairseq_neuron_steer.plugin.runs import GenerateRun, InteractiveRun
 
 _RUNS = {"fairseq_cli.generate": GenerateRun, "fairseq_cli.interactive": InteractiveRun}

@@ -11,17 +11,17 @@ import torch
 from fairseq import utils
 from torch import Tensor
 
-from fairseq_neuron_steer.core.edits import BatchEditor
-from fairseq_neuron_steer.core.errors import UserError, notify
-from fairseq_neuron_steer.core.model_info import ModelInfo
-from fairseq_neuron_steer.core.plan import MemberPlan, Plan
-from fairseq_neuron_steer.core.recording import BatchRecorder
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.settings import RecordSettings, RunSettings
+from fairseq_neuron_steer.edits.interventions import BatchEditor
+from fairseq_neuron_steer.edits.model_info import ModelInfo
+from fairseq_neuron_steer.edits.plan import MemberPlan, Plan
+from fairseq_neuron_steer.edits.settings import RecordSettings, RunSettings
+from fairseq_neuron_steer.files.errors import UserError, notify
 from fairseq_neuron_steer.modeling import sites
 from fairseq_neuron_steer.modeling.search import SourceLimitedSearch
 from fairseq_neuron_steer.modeling.tuned import TunedPath, can_be_tuned, weights_state
 from fairseq_neuron_steer.plugin.sources import Sources
+from fairseq_neuron_steer.records.recording import BatchRecorder
+from fairseq_neuron_steer.text.sentences import Sentence
 
 Hypotheses = list[dict[str, Tensor]]
 Sample = dict[str, Any]

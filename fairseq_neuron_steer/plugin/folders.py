@@ -14,12 +14,12 @@ from fairseq.data import data_utils
 from fairseq.dataclass.configs import FairseqConfig
 from omegaconf import OmegaConf, open_dict
 
-from fairseq_neuron_steer.core.alignment import WORD_START
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.modeling import t5_import
 from fairseq_neuron_steer.plugin.bpe_codes import BPE_NAME
 from fairseq_neuron_steer.plugin.checkpoints import check_finite
+from fairseq_neuron_steer.text.alignment import WORD_START
 
 _TOKENISER_FILES = {
     t5_import.SENTENCEPIECE_FILE: ("sentencepiece", "sentencepiece_model"),

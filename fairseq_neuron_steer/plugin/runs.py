@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 from fairseq import checkpoint_utils, tasks, utils
 
-from fairseq_neuron_steer.core import aiming
-from fairseq_neuron_steer.core.activation_writer import ActivationWriter, writing_activations
-from fairseq_neuron_steer.core.errors import UserError, located
-from fairseq_neuron_steer.core.output import refuse_overwriting, text_output
-from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.recording import check_recordable
-from fairseq_neuron_steer.core.sentences import Sentence
-from fairseq_neuron_steer.core.settings import Request
-from fairseq_neuron_steer.core.text import input_name, is_rereadable, read_lines
+from fairseq_neuron_steer.edits import aiming
+from fairseq_neuron_steer.edits.plan import Plan
+from fairseq_neuron_steer.edits.settings import Request
+from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.lines import input_name, is_rereadable, read_lines
+from fairseq_neuron_steer.files.output import refuse_overwriting, text_output
 from fairseq_neuron_steer.modeling.overriding import overriding
 from fairseq_neuron_steer.plugin.checkpoints import check_finite
 from fairseq_neuron_steer.plugin.driver import Driver, Hypotheses, Sample, source_limit
 from fairseq_neuron_steer.plugin.sources import Sources, refuse_overlong
+from fairseq_neuron_steer.records.recording import check_recordable
+from fairseq_neuron_steer.records.writer import ActivationWriter, writing_activations
+from fairseq_neuron_steer.text.sentences import Sentence
 
 
 class _Run:

@@ -10,11 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.core import aiming, alignment
-from fairseq_neuron_steer.core.edits import Batch
-from fairseq_neuron_steer.core.errors import UserError, located, notify
-from fairseq_neuron_steer.core.plan import Plan
-from fairseq_neuron_steer.core.sentences import Sentence
+from fairseq_neuron_steer.edits import aiming
+from fairseq_neuron_steer.edits.interventions import Batch
+from fairseq_neuron_steer.edits.plan import Plan
+from fairseq_neuron_steer.files.errors import UserError, located, notify
+from fairseq_neuron_steer.text import alignment
+from fairseq_neuron_steer.text.sentences import Sentence
 
 SKIP_FLAG = "--skip-invalid-size-inputs-valid-test"
 _CACHED_WORDS = 4096

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from fairseq_neuron_steer.analysis.profiles import LEVELS, Profile, Profiles
-from fairseq_neuron_steer.core.activations import Activations
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE
-from fairseq_neuron_steer.core.ranking import Ranking
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.records.activations import Activations
 from fairseq_neuron_steer.reports.pages import write_page
 
 # Each is one byte. This many keep a page under about 15 MB.

@@ -11,8 +11,8 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from fairseq_neuron_steer.core.output import replacing
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.output import replacing
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

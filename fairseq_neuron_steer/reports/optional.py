@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 
-from fairseq_neuron_steer.core.errors import notify
+from fairseq_neuron_steer.files.errors import notify
 
 
 def can_draw() -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from fairseq_neuron_steer.core.output import text_output
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.output import text_output
 
 
 def write_page(template: str, path: PathLike | None, **values: object) -> None:

@@ -2,7 +2,7 @@ import pytest
 
 from fairseq_neuron_steer.analysis.probes.controls import control_labels, majority_baselines, misspelt
 from fairseq_neuron_steer.analysis.probes.corpus import Corpus, read_corpus
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 from tests.support import public_data
 
 CONLLU = """# text = We didn't see #1

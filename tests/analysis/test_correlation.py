@@ -10,9 +10,9 @@ from scipy import stats
 from fairseq_neuron_steer.analysis.correlation import CorrelationSettings, CorrelationStudy, ranking_overlap
 from fairseq_neuron_steer.analysis.maxcorr import CrossCorrelation
 from fairseq_neuron_steer.analysis.pearson import correlation_map, neuron_correlation
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.ranking import Ranking
-from fairseq_neuron_steer.core.tables import read_columns
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.tables import read_columns
 from tests import toy as grammar
 from tests.analysis.planted import run, write_neurox
 

@@ -7,8 +7,8 @@ import pytest
 
 from fairseq_neuron_steer.analysis.probes.corpus import read_corpus
 from fairseq_neuron_steer.analysis.probes.features import encoded, gather
-from fairseq_neuron_steer.core.ranking import Ranking
-from fairseq_neuron_steer.core.tables import read_columns
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.files.tables import read_columns
 from tests import toy as grammar
 from tests.analysis.planted import CONSTANT, NEURON_OF_TAG, TAGS, planted_corpus, run, write_conllu, write_neurox
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from fairseq_neuron_steer.core.edits import REGISTERED_EDITS
+from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS
 from tests import toy as grammar
 from tests.commands import neuron_steer
 from tests.experiments.files import HEAD, assert_same_activations, read_rows, run_sweep, write_lines

@@ -1,8 +1,8 @@
 import pytest
 
-from fairseq_neuron_steer.core.errors import UserError
 from fairseq_neuron_steer.experiments.config import SweepConfig
 from fairseq_neuron_steer.experiments.grid import MAX_POINTS
+from fairseq_neuron_steer.files.errors import UserError
 from tests.experiments.files import HEAD
 
 CLEAN = (

@@ -1,7 +1,7 @@
 import pytest
 
 from fairseq_neuron_steer import Translator
-from fairseq_neuron_steer.core.output import claimed
+from fairseq_neuron_steer.files.output import claimed
 from tests import toy as grammar
 from tests.commands import neuron_steer
 from tests.experiments.files import assert_same_activations, write_lines

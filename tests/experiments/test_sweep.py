@@ -6,7 +6,7 @@ import pytest
 import sacrebleu
 import torch
 
-from fairseq_neuron_steer.core.output import claimed
+from fairseq_neuron_steer.files.output import claimed
 from tests.commands import neuron_steer
 from tests.experiments.files import HEAD, read_rows, run_sweep, write_lines
 

@@ -4,12 +4,12 @@ import itertools
 import unicodedata
 
 import pytest
+from scripts.evaluate_detectors import address_checks, evaluate, treebank_checks
 
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language import pipelines
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES, Detector, detect
 from fairseq_neuron_steer.language.detectors.german_verbs import is_preterite
-from scripts.evaluate_detectors import address_checks, evaluate, treebank_checks
 from tests.support import DATA, public_data
 
 GERMAN = {

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from fairseq_neuron_steer.cli.main import main
-from fairseq_neuron_steer.core.tables import read_table
+from fairseq_neuron_steer.files.tables import read_table
 
 ACTIVE, PASSIVE = "She took the book.", "The book was taken by her."
 

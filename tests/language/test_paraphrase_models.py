@@ -6,7 +6,7 @@ import pytest
 import torch
 import wordfreq
 
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.paraphrase import models, paraphrase
 from fairseq_neuron_steer.language.paraphrase.fluency import fluencies
 from fairseq_neuron_steer.language.paraphrase.lexicon import Nominalisations

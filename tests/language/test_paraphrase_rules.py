@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.tables import read_columns
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.paraphrase import TARGETS, models, paraphrase
 from fairseq_neuron_steer.language.paraphrase.words import indefinite_article
 from fairseq_neuron_steer.language.pipelines import load_pipeline

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU, CHRF
 from scipy import stats
 
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.scoring import Scorer, bootstrap, score
 from fairseq_neuron_steer.language.scoring.measures import ReferenceMetric
 

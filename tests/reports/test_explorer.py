@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from fairseq_neuron_steer.core.ranking import Ranking
+from fairseq_neuron_steer.edits.ranking import Ranking
 from fairseq_neuron_steer.reports import explorer
 from tests.analysis.planted import CONSTANT, SHAPE, planted_corpus, run, write_neurox
 

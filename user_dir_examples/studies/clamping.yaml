@@ -1,4 +1,4 @@
-# The talk's control of tense, gender and number. scripts/run_studies.py sets detect for each of the six directions.
+# The talk's control of tense, gender and number. scripts/studies/run.py sets detect for each of the six directions.
 model: google-t5/t5-small
 input: input.en
 references: {wanted form: wanted.de}

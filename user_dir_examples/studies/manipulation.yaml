@@ -1,4 +1,4 @@
-# The paper's figures 2, 3, 9, 12 and 13. scripts/run_studies.py makes the files named here, once for each direction.
+# The paper's figures 2, 3, 9, 12 and 13. scripts/studies/run.py makes the files named here, once for each direction.
 model: google-t5/t5-small
 input: input.en
 references: {wanted form: wanted.de, given form: given.de, human: human.de}

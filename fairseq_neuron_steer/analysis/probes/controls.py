@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairseq_neuron_steer.analysis.probes.corpus import Corpus
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 
 _SHORTEST_MISSPELT = 4
 

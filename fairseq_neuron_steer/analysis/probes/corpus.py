@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fairseq_neuron_steer.analysis.texts import Text
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.text import PathLike, input_name, read_lines
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike, input_name, read_lines
 
 _CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _SDP = ("id", "form", "lemma", "pos", "top", "pred", "frame")

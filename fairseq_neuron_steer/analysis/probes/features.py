@@ -13,9 +13,9 @@ import numpy as np
 from fairseq_neuron_steer.analysis.pearson import inverse_spread
 from fairseq_neuron_steer.analysis.probes.corpus import Corpus
 from fairseq_neuron_steer.analysis.words import WordSource
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.model_info import DEFAULT_SITE
-from fairseq_neuron_steer.core.progress import progress
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.progress import progress
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator
@@ -78,8 +78,8 @@ def encoded(
     model: Translator, corpus: Corpus, site: str = DEFAULT_SITE, subword: str = "last", name: str = "the model"
 ) -> WordSource:
     """The corpus as the model will encode it. Any line that it cannot take is refused now."""
-    from fairseq_neuron_steer.core.recording import check_recordable
-    from fairseq_neuron_steer.core.settings import RecordSettings
+    from fairseq_neuron_steer.edits.settings import RecordSettings
+    from fairseq_neuron_steer.records.recording import check_recordable
 
     sentences, settings = list(corpus.text().sentences(model)), RecordSettings()
     for sentence in sentences:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fairseq_neuron_steer.analysis.probes.study import ProbeStudy
-from fairseq_neuron_steer.core.output import text_output, write_json
-from fairseq_neuron_steer.core.tables import TableWriter
+from fairseq_neuron_steer.files.output import text_output, write_json
+from fairseq_neuron_steer.files.tables import TableWriter
 
 
 def save_study(study: ProbeStudy, results: dict[str, Any], folder: Path) -> None:

@@ -16,7 +16,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 
 _BATCH = 256
 _MOMENTUM = 0.9

@@ -15,9 +15,9 @@ from fairseq_neuron_steer.analysis.probes.features import Scaling, gather
 from fairseq_neuron_steer.analysis.probes.probe import Probe, class_means, mean_separation, neurons_needed
 from fairseq_neuron_steer.analysis.probes.solver import SolverSettings
 from fairseq_neuron_steer.analysis.words import WordSource, neuron_name
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.ranking import Amount, Ranking
+from fairseq_neuron_steer.edits.ranking import Amount, Ranking
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.progress import progress
 
 AMOUNTS = ("1%", "5%", "10%", "20%")
 MOST_CLASSES = 500

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from fairseq_neuron_steer.core.progress import progress
+from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.language.detectors.attributes import Label, find_attributes
 from fairseq_neuron_steer.language.pipelines import load_pipeline, require_pipeline
 

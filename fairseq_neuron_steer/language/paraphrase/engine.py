@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.text import PathLike
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.language.paraphrase.draft import Skip
 from fairseq_neuron_steer.language.paraphrase.lexicon import Nominalisations
 from fairseq_neuron_steer.language.paraphrase.questions import GAP, Asking, Question

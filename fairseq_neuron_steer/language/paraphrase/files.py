@@ -7,12 +7,12 @@ from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from fairseq_neuron_steer.core import tables
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.output import refuse_overwriting, text_output
-from fairseq_neuron_steer.core.progress import progress
-from fairseq_neuron_steer.core.tables import Row, Table, TableWriter
-from fairseq_neuron_steer.core.text import PathLike, count_lines, input_name, is_standard_stream, read_lines
+from fairseq_neuron_steer.files import tables
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike, count_lines, input_name, is_standard_stream, read_lines
+from fairseq_neuron_steer.files.output import refuse_overwriting, text_output
+from fairseq_neuron_steer.files.progress import progress
+from fairseq_neuron_steer.files.tables import Row, Table, TableWriter
 from fairseq_neuron_steer.language.paraphrase.engine import paraphrase
 
 SENTENCE = "sentence"

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from fairseq_neuron_steer.core.errors import UserError
-from fairseq_neuron_steer.core.text import PathLike, read_lines
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike, read_lines
 
 DATA = Path(__file__).parent / "data"
 NOMINALISATIONS = "nominalisations.tsv"

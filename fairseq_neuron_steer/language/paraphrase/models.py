@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.paraphrase.questions import GAP, Likeliest, Question, WordInsertion
 
 BERT = "google-bert/bert-base-uncased"

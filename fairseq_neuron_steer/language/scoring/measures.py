@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.detectors import Attribute, Label
 
 # A reference's n-grams take about 50 kB, so only a test set's worth of them is kept between systems.

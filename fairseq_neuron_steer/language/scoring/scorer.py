@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_neuron_steer.core.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.detectors import Detector, Label, find_attributes
 from fairseq_neuron_steer.language.detectors.detector import tidy_lines
 from fairseq_neuron_steer.language.pipelines import has_pipeline

@@ -1,1 +1,0 @@
-"""Settings, neurons, edits, word alignment and file formats. Imports no fairseq."""

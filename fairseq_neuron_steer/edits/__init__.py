@@ -1,0 +1,1 @@
+"""Settings, neurons, rankings and steering files, and how they act on a batch."""

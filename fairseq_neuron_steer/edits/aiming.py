@@ -1,0 +1,78 @@
+"""Settings that differ from line to line: --steer-inline and --steer-words."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from fairseq_neuron_steer.edits.settings import finite_number
+from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.text.ranges import parse_numbers
+from fairseq_neuron_steer.text.sentences import Aim
+
+_STARTS_WITH_SETTING = re.compile(r"\s*([^\s=,]+)\s*=")
+_SETTING = re.compile(r"(?P<name>[^=@]+)=(?P<strength>[^=@]+)(?:@(?P<words>[^=@]+))?")
+# A comma starts the next setting only where a name follows, so "@2,4" is a list of words.
+_BETWEEN_SETTINGS = re.compile(r"[,;](?=[^,;=@]*=)")
+_HOW = "write NAME=STRENGTH or NAME=STRENGTH@WORD, then a tab, then the sentence"
+
+
+def split_inline(line: str, names: Collection[str]) -> tuple[str | None, str]:
+    """A line's own settings, if it starts with any, and the rest of it."""
+    settings, tab, rest = line.partition("\t")
+    start = _STARTS_WITH_SETTING.match(settings)
+    if start is None:
+        return None, line
+    if tab:
+        return settings, rest
+    if start[1].casefold() in map(str.casefold, names):
+        raise UserError(f"no tab follows the line's settings; {_HOW}")
+    return None, line
+
+
+def parse_inline(settings: str, names: Collection[str], word_count: int) -> dict[str, Aim]:
+    spelling = {name.casefold(): name for name in names}
+    aims: dict[str, Aim] = {}
+    for entry in _BETWEEN_SETTINGS.split(settings):
+        match = _SETTING.fullmatch(entry)
+        if match is None:
+            raise UserError(f"'{entry}' is not a setting; {_HOW}")
+        typed = match["name"].strip()
+        name = typed if typed in names else spelling.get(typed.casefold())
+        if name is None:
+            raise UserError(f"no --steer-vector is called '{typed}'; use one of {', '.join(sorted(names))}")
+        if name in aims:
+            raise UserError(f"'{name}' is set twice; set it once, with all its words, as in {name}=1@2,5")
+        words = parse_numbers(match["words"], "word", word_count) if match["words"] else None
+        aims[name] = Aim(finite_number(match["strength"]), words)
+    return aims
+
+
+class WordNumbers:
+    """The words to edit in each line: a file, or from Python a list of lists. An empty line edits none."""
+
+    def __init__(self, source: Any, encoding: str = "utf-8") -> None:
+        is_file = isinstance(source, str | os.PathLike)
+        self.name = str(source) if is_file else "the word numbers"
+        self.lines: Sequence[str] = (
+            list(read_lines(source, encoding)) if is_file else [" ".join(map(str, numbers)) for numbers in source]
+        )
+
+    def of_line(self, index: int, word_count: int) -> frozenset[int]:
+        if index >= len(self.lines):
+            raise self._mismatch("more")
+        with located(f"{self.name}, line {index + 1}"):
+            return parse_numbers(self.lines[index].replace('"', " "), "word", word_count)
+
+    def check_count(self, input_lines: int) -> None:
+        if any(line.strip() for line in self.lines[input_lines:]):
+            raise self._mismatch(str(input_lines))
+
+    def _mismatch(self, input_lines: str) -> UserError:
+        return UserError(
+            f"{self.name} has {len(self.lines)} lines and the input has {input_lines}; "
+            "give a line of word numbers for each input line, empty where no word is edited"
+        )

@@ -1,0 +1,89 @@
+"""The NEURONS syntax: a list, a file of entries, a saved mask, or part of a ranking."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo, site_name
+from fairseq_neuron_steer.edits.steering import load_ranking, ready_files
+from fairseq_neuron_steer.files import formats
+from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.text.ranges import parse_range, split_entries
+
+_ENTRY = re.compile(r"(?:([A-Za-z_-]+)/)?([^:/]+):([^:/]+)")
+_RANKING_PART = re.compile(r"(?P<path>.+?):(?:(?P<order>top|bottom):)?(?P<amount>[^:]+)", re.IGNORECASE)
+_HOW = "write layer:unit entries such as 2:117,5:0-63 or ffn/2:117"
+
+
+@dataclass(frozen=True)
+class Neurons:
+    """Boolean [layers, width] masks by site. Neurons taken from a ranking remember whose they are."""
+
+    masks: dict[str, Tensor]
+    fingerprint: str | None = None
+
+
+def parse_neurons(spec: Any, model: ModelInfo, site: str = DEFAULT_SITE, encoding: str = "utf-8") -> Neurons:
+    """The neurons that `spec` names. Entries that name no site are at `site`."""
+    if isinstance(spec, Tensor | np.ndarray):
+        return _from_mask(torch.as_tensor(spec), "the mask", model, site)
+    text = str(spec).strip()
+    if os.path.isfile(text):
+        return _from_file(text, model, site, encoding)
+    part = _RANKING_PART.fullmatch(text)
+    if part and (os.path.isfile(part["path"]) or part["path"] in ready_files()):
+        ranking = load_ranking(part["path"])
+        model.check(part["path"], ranking.site, ranking.shape, None)
+        mask = ranking.select(part["amount"], (part["order"] or "top").lower())
+        return Neurons({ranking.site: torch.from_numpy(mask)}, ranking.fingerprint)
+    if missing := re.match(r"(.*\.[A-Za-z]+)(:|$)", text):
+        raise UserError(f"{missing[1]}: no such file; check the path")
+    masks: dict[str, Tensor] = {}
+    _add_entries(masks, text, model, site)
+    if not masks:
+        raise UserError(f"no neurons are named; {_HOW}")
+    return Neurons(masks)
+
+
+def _from_file(path: str, model: ModelInfo, site: str, encoding: str) -> Neurons:
+    if path.lower().endswith(".json"):
+        raise UserError(f"{path} ranks every neuron; say how many to take, as in {path}:10%")
+    if path.lower().endswith((".pt", ".pth", ".npy")):
+        return _from_mask(formats.load_tensors(path), path, model, site)
+    masks: dict[str, Tensor] = {}
+    for number, line in enumerate(read_lines(path, encoding), start=1):
+        entries = line.partition("#")[0].replace('"', " ")
+        is_title = not masks and not re.search(r"\d", entries)
+        if not is_title:
+            with located(f"{path}, line {number}"):
+                _add_entries(masks, entries, model, site)
+    if not masks:
+        raise UserError(f"{path} names no neurons; {_HOW}")
+    return Neurons(masks)
+
+
+def _from_mask(mask: object, name: str, model: ModelInfo, site: str) -> Neurons:
+    if not isinstance(mask, Tensor) or mask.dim() != 2 or not ((mask == 0) | (mask == 1)).all():
+        raise UserError(f"{name} is not a boolean [layers, width] mask; save one, or take part of a ranking (FILE:10%)")
+    model.check(name, site, (mask.shape[0], mask.shape[1]), None)
+    return Neurons({site: mask.bool().cpu()})
+
+
+def _add_entries(masks: dict[str, Tensor], text: str, model: ModelInfo, default_site: str) -> None:
+    for entry in split_entries(text):
+        match = _ENTRY.fullmatch(entry)
+        if match is None:
+            raise UserError(f"'{entry}' is not a neuron; {_HOW}")
+        site = site_name(match[1] or default_site)
+        shape = model.shape(site)
+        layers, units = parse_range(match[2], "layer", shape[0]), parse_range(match[3], "unit", shape[1])
+        mask = masks.setdefault(site, torch.zeros(shape, dtype=torch.bool))
+        mask[layers.start : layers.stop, units.start : units.stop] = True

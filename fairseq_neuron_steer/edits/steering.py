@@ -1,0 +1,143 @@
+"""Steering files: a fitted edit, its ranking, and the model it belongs to."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_neuron_steer.edits.methods import METHODS, OPTIONAL_SHAPES
+from fairseq_neuron_steer.edits.model_info import Shape
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.files import formats
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.output import replacing
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the ready files inside the package; a clone has them beside it.
+_READY_FOLDERS = (_PACKAGE / "ready", _PACKAGE.parent / "user_dir_examples" / "t5-small")
+
+
+def ready_files() -> dict[str, Path]:
+    """The steering files that come with the package, by name."""
+    return {file.stem: file for folder in _READY_FOLDERS for file in sorted(folder.glob("*.pt"))}
+
+
+def locate(path: PathLike) -> Path:
+    """The steering file at `path`, or the ready one of that name."""
+    if os.path.isfile(path):
+        return Path(path)
+    ready = ready_files()
+    if str(path) not in ready:
+        raise UserError(
+            f"{path}: no such steering file; check the path, give the --user-dir that registers it, "
+            f"or name one of t5-small's: {', '.join(ready)}"
+        )
+    return ready[str(path)]
+
+
+@dataclass(frozen=True, eq=False)
+class Steering:
+    """A fitted edit. Its site, shape and fingerprint are those of its ranking."""
+
+    method: str
+    tensors: Mapping[str, Tensor]
+    ranking: Ranking
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    name: str = "steering"
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise UserError(f"the method '{self.method}' is not one of {', '.join(METHODS)}")
+        sizes = dict(zip("LW", self.shape, strict=True))
+        optional = {key: letters for key, letters in OPTIONAL_SHAPES.items() if key in self.tensors}
+        for key, letters in {**optional, **METHODS[self.method].shapes}.items():
+            tensor = self.tensors.get(key)
+            if not isinstance(tensor, Tensor) or tensor.dim() != len(letters):
+                raise UserError(f"'{key}' is not a tensor of {len(letters)} dimensions")
+            if any(sizes.setdefault(letter, size) != size for letter, size in zip(letters, tensor.shape, strict=True)):
+                raise UserError(f"'{key}' has the shape {list(tensor.shape)}, which does not fit the rest")
+            if not torch.isfinite(tensor).all():
+                raise UserError(f"'{key}' holds NaN or infinite values")
+
+    @property
+    def site(self) -> str:
+        return self.ranking.site
+
+    @property
+    def shape(self) -> Shape:
+        return self.ranking.shape
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.ranking.fingerprint
+
+    def change(self, layer: int, hidden: Tensor, editable: Tensor) -> Tensor:
+        """What this edit adds to `hidden`, before neurons are selected."""
+        method = METHODS[self.method]
+        return method.change({key: self.tensors[key][layer].to(hidden) for key in method.shapes}, hidden, editable)
+
+    @classmethod
+    def from_tensor(cls, vector: Tensor) -> Steering:
+        """A bare [layers, width] vector, for any model of that shape. Its neurons rank by magnitude."""
+        if vector.dim() != 2 or not vector.is_floating_point() or not torch.isfinite(vector).all():
+            raise UserError(
+                "a bare steering vector is a [layers, width] tensor of floats with no NaN or infinity, and this "
+                f"{vector.dtype} tensor of shape {list(vector.shape)} is not"
+            )
+        vector = vector.detach().cpu().float()
+        return cls("vector", {"vector": vector}, Ranking.from_scores(vector.abs().numpy(), method="magnitude"))
+
+    def save(self, path: PathLike) -> None:
+        content = formats.header("steering") | {
+            "method": self.method,
+            "site": self.site,
+            "fingerprint": self.fingerprint,
+            "shape": list(self.shape),
+            "tensors": {key: tensor.detach().cpu().clone() for key, tensor in self.tensors.items()},
+            "ranking": torch.tensor(self.ranking.order.copy(), dtype=torch.int32),
+            "ranking_method": self.ranking.method,
+            "notes": dict(self.notes),
+        }
+        # In memory first: torch reports a full disk as an internal error.
+        buffer = io.BytesIO()
+        torch.save(content, buffer)
+        with replacing(path) as scratch:
+            scratch.write_bytes(buffer.getvalue())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Steering:
+        """Read a steering file, a bare tensor, or a ready file given by name."""
+        file = locate(path)
+        content = formats.load_tensors(file)
+        remedy = "make one with neuron-steer fit"
+        if not isinstance(content, Tensor):
+            formats.check_header(content, "steering", path, remedy)
+        try:
+            if isinstance(content, Tensor):
+                return replace(cls.from_tensor(content), name=file.stem)
+            ranking = Ranking(
+                content["ranking"].long().numpy(),
+                tuple(content["shape"]),
+                content["site"],
+                content["fingerprint"],
+                content["ranking_method"],
+            )
+            return cls(content["method"], content["tensors"], ranking, content["notes"], file.stem)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise UserError(f"{path} cannot be used: {error}; {remedy}") from None
+
+
+def load_ranking(source: Ranking | PathLike) -> Ranking:
+    """A ranking file, or the ranking inside a steering file."""
+    if isinstance(source, Ranking):
+        return source
+    is_steering = str(source).lower().endswith((".pt", ".npy")) or str(source) in ready_files()
+    return Steering.load(source).ranking if is_steering else Ranking.load(source)

@@ -1,0 +1,1 @@
+"""Lines, tables, whole-or-nothing writing, and errors."""

@@ -1,0 +1,1 @@
+"""Activation files: recording, reading and exporting."""

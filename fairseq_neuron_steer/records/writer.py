@@ -1,0 +1,118 @@
+"""Writing activation files as a stream: batches are appended in any order, and an index restores the input's."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import h5py
+import numpy as np
+
+from fairseq_neuron_steer.edits.model_info import ModelInfo
+from fairseq_neuron_steer.edits.settings import RecordSettings
+from fairseq_neuron_steer.files import formats
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.output import replacing
+from fairseq_neuron_steer.records.recording import BatchRecorder, recorded_sites
+
+_CHUNK_BYTES = 1 << 19
+
+
+class GuardedFile(io.FileIO):
+    """Keeps a failed write from HDF5, which cannot close a file after one, until `check` raises it."""
+
+    _failure: OSError | None = None
+
+    def write(self, data: memoryview) -> int:  # type: ignore[override]
+        try:
+            rest = memoryview(data).cast("B")
+            while rest and self._failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = error
+            return 0
+
+    def check(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+
+
+@contextmanager
+def hdf5_output(path: PathLike) -> Iterator[tuple[h5py.File, GuardedFile]]:
+    """A new HDF5 file that appears at `path` if the block ends well."""
+    with replacing(path) as scratch, GuardedFile(scratch, "r+") as stream:
+        try:
+            with h5py.File(stream, "w", rdcc_nbytes=0) as file:
+                yield file, stream
+        finally:
+            stream.check()
+
+
+class ActivationWriter:
+    """Set `lines` to the input's length where its last lines may be blank or belong to another shard."""
+
+    def __init__(
+        self, file: h5py.File, stream: GuardedFile, settings: RecordSettings, models: Sequence[ModelInfo]
+    ) -> None:
+        self.settings = settings
+        self.lines = 0
+        self._stream = stream
+        self._row_count = 0
+        file.attrs.update(formats.header("activations") | {"unit": settings.unit, "subword": settings.subword})
+        self._index = file.create_dataset("index", (0, 3), np.int64, maxshape=(None, 3), chunks=(256, 3))
+        self._words = file.create_dataset("words", (0,), h5py.string_dtype(), maxshape=(None,), chunks=(256,))
+        self._rows: list[dict[str, h5py.Dataset]] = []
+        for member, model in enumerate(models):
+            group = file.create_group(f"members/{member}")
+            sites = recorded_sites(settings, model)
+            group.attrs.update(fingerprint=model.fingerprint, sites=list(sites))
+            self._rows.append({site: _growing(group, site, model.shape(site), settings.dtype) for site in sites})
+
+    def add(self, recorded: BatchRecorder) -> None:
+        lines = [sentence.index for sentence in recorded.sentences]
+        self.append(lines, recorded.labels, recorded.counts, recorded.arrays())
+
+    def append(
+        self,
+        lines: Sequence[int],
+        words: Sequence[Sequence[str]],
+        counts: Sequence[int],
+        arrays: Sequence[Mapping[str, np.ndarray]],
+    ) -> None:
+        """Add sentences. `arrays[member][site]` is [rows, layers, width], with `counts[i]` rows for `lines[i]`."""
+        starts = self._row_count + np.cumsum([0, *counts[:-1]])
+        _extend(self._index, np.column_stack([lines, starts, counts]))
+        _extend(self._words, np.array([" ".join(sentence) for sentence in words], dtype=object))
+        for datasets, member_arrays in zip(self._rows, arrays, strict=True):
+            for site, dataset in datasets.items():
+                _extend(dataset, member_arrays[site])
+        self._row_count += sum(counts)
+        self.lines = max(self.lines, max(lines) + 1)
+        self._stream.check()
+
+
+@contextmanager
+def writing_activations(settings: RecordSettings, models: Sequence[ModelInfo]) -> Iterator[ActivationWriter]:
+    with hdf5_output(settings.path) as (file, stream):
+        writer = ActivationWriter(file, stream, settings, models)
+        yield writer
+        file.attrs["lines"] = writer.lines
+
+
+def _growing(group: h5py.Group, name: str, shape: tuple[int, int], dtype: str) -> h5py.Dataset:
+    rows = min(max(1, _CHUNK_BYTES // (shape[0] * shape[1] * np.dtype(dtype).itemsize)), 64)
+    return group.create_dataset(name, (0, *shape), dtype, maxshape=(None, *shape), chunks=(rows, *shape))
+
+
+def _extend(dataset: h5py.Dataset, values: np.ndarray) -> None:
+    end = len(dataset)
+    dataset.resize(end + len(values), axis=0)
+    dataset[end:] = values

@@ -1,0 +1,1 @@
+"""Sentences, their words, and which word each piece belongs to."""

@@ -1,0 +1,29 @@
+"""Batches of like length from a stream of sentences, with only a window of them in memory."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from fairseq_neuron_steer.text.sentences import Sentence
+
+Item = TypeVar("Item")
+
+
+def windows(items: Iterable[Item], first: int, largest: int) -> Iterator[list[Item]]:
+    """Consecutive lists that double in length: the first results come soon, and later ones sort better."""
+    iterator, size = iter(items), min(first, largest)
+    while window := list(itertools.islice(iterator, size)):
+        yield window
+        size = min(2 * size, largest)
+
+
+def batches(sentences: Sequence[Sentence], max_sentences: int, max_tokens: int) -> Iterator[list[Sentence]]:
+    """Longest first, and without the sentences that have no tokens. `max_tokens` counts padding."""
+    ordered = sorted((sentence for sentence in sentences if sentence.ids), key=lambda sentence: -len(sentence.ids))
+    start = 0
+    while start < len(ordered):
+        size = max(1, min(max_sentences, max_tokens // (len(ordered[start].ids) + 1)))
+        yield ordered[start : start + size]
+        start += size

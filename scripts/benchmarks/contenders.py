@@ -1,0 +1,165 @@
+"""The contenders of speed.py. Each runs in its own process, reads a JSON request and prints a JSON result."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import nullcontext, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+PREFIX = "translate English to German: "
+GATE_RANK = 16
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def transformer_base(work: str, **_: Any) -> None:
+    """A model folder with random weights and a vocabulary of 32,000; 96 sentences of 25 tokens; a vector."""
+    import argparse
+
+    import torch
+    from fairseq.models.transformer import TransformerModel
+    from fairseq.tasks.translation import TranslationConfig, TranslationTask
+
+    folder = Path(work, "base")
+    folder.mkdir()
+    torch.manual_seed(0)
+    for lang in ("en", "de"):
+        (folder / f"dict.{lang}.txt").write_text("".join(f"w{number} 1\n" for number in range(31_996)))
+    lines = [" ".join(f"w{number}" for number in row) + "\n" for row in torch.randint(31_996, (96, 24)).tolist()]
+    (folder / "test.en-de.en").write_text("".join(lines))
+    (folder / "few.en").write_text("".join(lines[:16]))
+    task = TranslationTask.setup_task(TranslationConfig(data=str(folder), source_lang="en", target_lang="de"))
+    args = argparse.Namespace(_name="transformer", arch="transformer", share_decoder_input_output_embed=True)
+    model = TransformerModel.build_model(args, task)
+    # Plain data only, so that stock fairseq loads it as it is.
+    history = {"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}
+    cfg = {"model": {**vars(args), "encoder_layers_to_keep": None}, "task": {"_name": "translation"}}
+    checkpoint = {"model": model.state_dict(), "cfg": cfg, "optimizer_history": [history], "extra_state": {}}
+    torch.save(checkpoint, folder / "model.pt")
+    torch.save(torch.randn(6, 512) / 10, folder / "vector.pt")
+
+
+def _faint_edit(model: Any) -> Any:
+    """A gated edit that costs what a fitted one does, and is too faint to change the length of the output."""
+    import torch
+
+    from fairseq_neuron_steer import Ranking, Steering
+    from fairseq_neuron_steer.edits.methods import METHODS
+
+    layers, width = model.info.shape()
+    sizes = {"L": layers, "W": width}
+    shapes = METHODS["gated"].shapes.items()
+    tensors = {key: torch.randn([sizes.get(letter, GATE_RANK) for letter in letters]) / 1000 for key, letters in shapes}
+    return Steering("gated", tensors, Ranking.from_scores(torch.rand(layers, width).numpy()))
+
+
+def translate(
+    model: str,
+    lines: list[str],
+    beam: int,
+    steered: bool = False,
+    precision: str = "fp32",
+    fast_path: bool = True,
+    **_: Any,
+) -> dict[str, Any] | None:
+    import torch
+
+    from fairseq_neuron_steer import Translator
+
+    if precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
+        return None
+    translator = Translator.load(model, precision=precision, fast_path=fast_path, device="cpu")
+    with translator.steer(_faint_edit(translator)) if steered else nullcontext():
+        translator.translate("Hello.", beam=beam)
+        seconds, translations = timed(lambda: translator.translate(lines, beam=beam))
+    return {"seconds": seconds, "translations": translations}
+
+
+def ctranslate2(model: str, work: str, lines: list[str], beam: int, precision: str, **_: Any) -> dict[str, Any]:
+    import ctranslate2
+    from transformers import AutoTokenizer
+
+    folder = Path(work, "ctranslate2")
+    if not folder.exists():
+        ctranslate2.converters.TransformersConverter(model).convert(str(folder))
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    translator = ctranslate2.Translator(str(folder), compute_type=precision, intra_threads=os.cpu_count())
+
+    def run(texts: list[str]) -> Any:
+        sources = [
+            tokenizer.convert_ids_to_tokens(ids) for ids in tokenizer([PREFIX + text for text in texts]).input_ids
+        ]
+        return translator.translate_batch(sources, beam_size=beam, max_batch_size=32)
+
+    run(["Hello."])
+    return {"seconds": timed(lambda: run(lines))[0]}
+
+
+def overheads(model: str, work: str, lines: list[str], beam: int, **_: Any) -> dict[str, float]:
+    """Both costs fall in the encoder, so they are measured there: in whole runs they drown in the noise."""
+    import torch
+
+    from fairseq_neuron_steer import Translator
+
+    translator = Translator.load(model, device="cpu")
+    edit, driver = _faint_edit(translator), translator.driver
+
+    def encode() -> None:
+        for sample, batch in translator.samples(list(translator.sentences(lines)), 1536, 1536):
+            with torch.inference_mode(), driver.tuned_linears(), driver.editing(sample, batch):
+                translator.models[0].encoder(**sample["net_input"])
+
+    def encode_steered() -> None:
+        with translator.steer(edit):
+            encode()
+
+    contenders = (encode, encode_steered, lambda: translator.record(lines, Path(work, "run.hdf5")))
+    rounds = [[timed(contender)[0] for contender in contenders] for _ in range(4)]
+    plain, steered, dumped = map(min, zip(*rounds, strict=True))
+    translator.translate("Hello.", beam=beam)
+    decoding = timed(lambda: translator.translate(lines, beam=beam))[0]
+    return {"decoding": decoding, "steering": steered - plain, "dumping every layer": dumped - plain}
+
+
+def record(model: str, work: str, lines: list[str], precision: str, **_: Any) -> float:
+    from fairseq_neuron_steer import Translator
+
+    translator = Translator.load(model, precision=precision, device="cpu")
+    translator.record(["Hello."], Path(work, "run.hdf5"))
+    return timed(lambda: translator.record(lines, Path(work, "run.hdf5")))[0]
+
+
+def extract_one_by_one(model: str, work: str, lines: list[str], **_: Any) -> float:
+    """As NeuroX extracts: a forward pass, the last sub-word of each word, and a dataset for each sentence."""
+    import h5py
+    import torch
+    from transformers import AutoTokenizer, T5EncoderModel
+
+    tokenizer, encoder = AutoTokenizer.from_pretrained(model), T5EncoderModel.from_pretrained(model)
+
+    @torch.no_grad()
+    def run(texts: list[str]) -> None:
+        with h5py.File(Path(work, "peer.hdf5"), "w") as file:
+            for index, text in enumerate(texts):
+                inputs = tokenizer((PREFIX + text).split(), is_split_into_words=True, return_tensors="pt")
+                last = {word: position for position, word in enumerate(inputs.word_ids()) if word is not None}
+                states = torch.cat(encoder(**inputs, output_hidden_states=True).hidden_states[1:])
+                file[str(index)] = states[:, list(last.values())[len(PREFIX.split()) :]].numpy()
+
+    run(["Hello."])
+    return timed(lambda: run(lines))[0]
+
+
+if __name__ == "__main__":
+    with redirect_stdout(sys.stderr):
+        outcome = globals()[sys.argv[1]](**json.load(sys.stdin))
+    print(json.dumps(outcome))

@@ -1,0 +1,208 @@
+"""Measure the detectors against public labels, from raw text. Prints the table in docs/scoring.md.
+
+python scripts/evaluation/detectors.py --data DIR [--split dev] [--size sm] [--errors passive]
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from fairseq_neuron_steer.files.errors import failures_reported
+from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.files.tables import read_columns
+from fairseq_neuron_steer.language.detectors import Detector
+from fairseq_neuron_steer.language.pipelines import PIPELINES, keep_torch_out_of_spacy
+
+
+class Word(NamedTuple):
+    id: str
+    form: str
+    lemma: str
+    upos: str
+    xpos: str
+    features: str
+    head: str
+    relation: str
+
+
+Tree = list[Word]
+
+
+@dataclass(frozen=True)
+class Check:
+    """Lines with the value that each truly has. Each attribute is scored as "the value is this one"."""
+
+    source: str
+    lang: str
+    attributes: tuple[str, ...]
+    gold: list[tuple[str, str]]
+    # The value that an attribute stands for, where it is not its own name.
+    value: str | None = None
+
+
+def read_treebank(path: Path) -> list[tuple[str, Tree]]:
+    sentences = []
+    for has_text, block in itertools.groupby(read_lines(path), key=bool):
+        if has_text:
+            rows = list(block)
+            text = next(row.removeprefix("# text = ") for row in rows if row.startswith("# text = "))
+            sentences.append((text, [Word(*row.split("\t")[:8]) for row in rows if re.match(r"\d+\t", row)]))
+    return sentences
+
+
+def gold_german_voice(tree: Tree) -> str:
+    return "passive" if any(word.relation == "aux:pass" and word.lemma == "werden" for word in tree) else "other"
+
+
+def gold_english_voice(tree: Tree) -> str:
+    return "passive" if any(word.relation == "aux:pass" for word in tree) else "other"
+
+
+def _main_clause(tree: Tree, *relations: str) -> tuple[Word, list[Word]]:
+    root = next(word for word in tree if word.head == "0")
+    return root, [word for word in tree if word.head == root.id and word.relation in relations]
+
+
+def gold_tense(tree: Tree) -> str | None:
+    """From the root's finite verb and auxiliaries; None where that verb is not an indicative with a tense."""
+    root, helpers = _main_clause(tree, "aux", "aux:pass", "cop")
+    finite = next((word for word in [*helpers, root] if "VerbForm=Fin" in word.features), None)
+    if finite is None or "Mood=Ind" not in finite.features or "Tense=" not in finite.features:
+        return None
+    is_auxiliary = finite.relation == "aux"
+    if "Tense=Past" in finite.features or (is_auxiliary and finite.lemma in ("haben", "sein")):
+        return "past"
+    return "future" if is_auxiliary and finite.lemma == "werden" else "present"
+
+
+def _subject(tree: Tree) -> Word | None:
+    return next(iter(_main_clause(tree, "nsubj", "nsubj:pass")[1]), None)
+
+
+def gold_gender(tree: Tree) -> str | None:
+    """Only where the subject is a singular common noun or pronoun with one gender."""
+    subject = _subject(tree)
+    if subject is None or subject.upos not in ("NOUN", "PRON") or "Number=Sing" not in subject.features:
+        return None
+    found = re.search(r"Gender=(Fem|Masc|Neut)(\||$)", subject.features)
+    return found and {"Fem": "feminine", "Masc": "masculine", "Neut": "neuter"}[found[1]]
+
+
+def gold_number(tree: Tree) -> str | None:
+    subject = _subject(tree)
+    if subject is None or "Number=" not in subject.features:
+        return None
+    is_coordinated = any(word.head == subject.id and word.relation == "conj" for word in tree)
+    return "plural" if is_coordinated or "Number=Plur" in subject.features else "singular"
+
+
+def treebank_checks(data: Path, split: str) -> Iterator[Check]:
+    def labelled(treebank: list[tuple[str, Tree]], rule: Callable[[Tree], str | None]) -> list[tuple[str, str]]:
+        return [(text, value) for text, tree in treebank if (value := rule(tree))]
+
+    german = read_treebank(data / "ud" / f"de_gsd-ud-{split}.conllu")
+    yield Check("UD German GSD", "de", ("passive", "paper-passive"), labelled(german, gold_german_voice), "passive")
+    yield Check("UD German GSD", "de", ("past", "present"), labelled(german, gold_tense))
+    yield Check("UD German GSD", "de", ("feminine", "masculine"), labelled(german, gold_gender))
+    yield Check("UD German GSD", "de", ("singular", "plural"), labelled(german, gold_number))
+    english = read_treebank(data / "ud" / f"en_ewt-ud-{split}.conllu")
+    yield Check("UD English EWT", "en", ("passive",), labelled(english, gold_english_voice))
+
+
+def _half(english: Path, german: Path, split: str) -> list[tuple[str, str]]:
+    """The first half of a parallel text is for development, and the second for testing."""
+    pairs = list(zip(read_lines(english), read_lines(german), strict=True))
+    return pairs[: len(pairs) // 2] if split == "dev" else pairs[len(pairs) // 2 :]
+
+
+def address_checks(data: Path, split: str) -> Iterator[Check]:
+    table = data / "cocoa_mt" / ("train.tsv" if split == "dev" else "dev.tsv")
+    gold = []
+    for value in ("informal", "formal"):
+        lines, marked = read_columns(table, [value, f"{value}_marked"])
+        gold += [(line, value if "[F]" in marks else "none") for line, marks in zip(lines, marked, strict=True)]
+    yield Check("CoCoA-MT references", "de", ("informal", "formal"), gold)
+    news = _half(data / "wmt19/newstest2019-src.eng.txt", data / "wmt19/newstest2019-ende-ref.de", split)
+    unaddressed = [(german, "none") for english, german in news if not re.search(r"(?i)\byou", english)]
+    yield Check('newstest2019 without "you"', "de", ("informal", "formal"), unaddressed)
+
+
+def gender_checks(data: Path, split: str) -> Iterator[Check]:
+    """Lines whose English shows the subject's gender: a pronoun, or a noun that differs between the two versions."""
+    stem = str(data / "mt_geneval" / "geneval-sentences-{}-dev.en_de.{}")
+    feminine, masculine = (
+        _half(Path(stem.format(value, "en")), Path(stem.format(value, "de")), split)
+        for value in ("feminine", "masculine")
+    )
+    pronouns, nouns = [], []
+    for (english, hers), (_, his) in zip(feminine, masculine, strict=True):
+        pair = [(hers, "feminine"), (his, "masculine")]
+        if english.startswith("She "):
+            pronouns += pair
+        elif re.match(r"(Die|Eine) ", hers) and re.match(r"(Der|Ein) ", his):
+            nouns += pair
+    yield Check('MT-GenEval, from "She" or "He"', "de", ("feminine", "masculine"), pronouns)
+    yield Check('MT-GenEval, "Die …" against "Der …"', "de", ("feminine", "masculine"), nouns)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    hits: int
+    false_alarms: list[str]
+    misses: list[str]
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.hits / (2 * self.hits + len(self.false_alarms) + len(self.misses))
+
+    def cells(self) -> list[str]:
+        true = self.hits + len(self.misses)
+        if not self.hits:
+            return [str(true), f"{len(self.false_alarms)} false alarms", "", ""]
+        shares = (self.hits / (self.hits + len(self.false_alarms)), self.hits / true, self.f1)
+        return [str(true), *(f"{share:.3f}" for share in shares)]
+
+
+def evaluate(check: Check) -> dict[str, Outcome]:
+    outcomes = {}
+    for name, labels in Detector(check.lang, check.attributes)(line for line, _ in check.gold).items():
+        rows = [
+            (line, value == (check.value or name), label)
+            for (line, value), label in zip(check.gold, labels, strict=True)
+        ]
+        outcomes[name] = Outcome(
+            hits=sum(bool(true and found) for _, true, found in rows),
+            false_alarms=[line for line, true, found in rows if found and not true],
+            misses=[line for line, true, found in rows if true and not found],
+        )
+    return outcomes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, help="holds ud, cocoa_mt, mt_geneval and wmt19")
+    parser.add_argument("--split", choices=["dev", "test"], default="test", help="the rules were written on dev")
+    parser.add_argument("--size", choices=["sm", "md", "lg"], help="try spaCy's pipelines of another size")
+    parser.add_argument("--errors", nargs="+", default=[], metavar="NAME", help="print these attributes' wrong lines")
+    args = parser.parse_args()
+    if args.size:
+        PIPELINES.update({lang: f"{name.rpartition('_')[0]}_{args.size}" for lang, name in PIPELINES.items()})
+    print("| attribute | labels | lines | true | precision | recall | F1 |\n|" + " --- |" * 7)
+    for make_checks in (treebank_checks, address_checks, gender_checks):
+        for check in make_checks(args.data, args.split):
+            for name, outcome in evaluate(check).items():
+                print("|", " | ".join([f"`{name}`", check.source, str(len(check.gold)), *outcome.cells()]), "|")
+                if name in args.errors:
+                    print(*(f"    false alarm: {line}\n" for line in outcome.false_alarms), sep="", end="")
+                    print(*(f"    miss: {line}\n" for line in outcome.misses), sep="", end="")
+
+
+if __name__ == "__main__":
+    with failures_reported(), keep_torch_out_of_spacy():
+        main()

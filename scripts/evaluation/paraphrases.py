@@ -1,0 +1,142 @@
+"""Measure the paraphrase engine: agreement with the paper's pairs, coverage of raw text, speed and memory."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.files.tables import read_columns
+from fairseq_neuron_steer.language.paraphrase import TARGETS, paraphrase
+from fairseq_neuron_steer.language.pipelines import load_pipeline
+
+NEWS = "wmt19/newstest2019-src.eng.txt"
+# Each corpus, and what starts the lines that hold its sentences.
+CORPORA = {
+    "news": (NEWS, ""),
+    "EWT test": ("ud/en_ewt-ud-test.conllu", "# text = "),
+    "PMB dev": ("pmb_semtags/en.gold.dev.conll", "# raw sent = "),
+}
+PARSE_ONLY = """
+import sys
+from fairseq_neuron_steer.language.pipelines import load_pipeline
+for _ in load_pipeline("en", exclude=["ner"]).pipe(map(str.strip, open(sys.argv[1], encoding="utf-8")), batch_size=64):
+    pass
+"""
+COMMAND = "import sys; from fairseq_neuron_steer.cli.main import main; main(sys.argv[1:])"
+
+
+def squeezed(text: str | None) -> str:
+    return "".join((text or "").lower().split())
+
+
+def sentences_of(data: Path, corpus: str) -> list[str]:
+    name, prefix = CORPORA[corpus]
+    return [line.removeprefix(prefix) for line in read_lines(data / name) if line.startswith(prefix)]
+
+
+def compare(args: argparse.Namespace, name: str, to: str, parts: dict[str, slice]) -> None:
+    sentences, theirs = read_columns(args.data / "minimal_paraphrases" / name, ["sentence", "paraphrase"])
+    lists = {}
+    if to == "noun-phrase" and args.named_lists:
+        folder = args.data / "nominalisation"
+        lists = {"amr": folder / "morph-verbalization-v1.01.txt", "nomlex": folder / "NOMLEX-2001.txt"}
+    pairs = list(zip(paraphrase(sentences, to, **lists), theirs, strict=True))
+    for part, rows in parts.items():
+        covered = sum(ours.paraphrase is not None for ours, _ in pairs[rows])
+        equal = sum(squeezed(ours.paraphrase) == squeezed(wanted) for ours, wanted in pairs[rows])
+        total = len(pairs[rows])
+        print(f"{name}, {part}: {total} pairs, covered {covered / total:.1%}, equal {equal / total:.1%}")
+    for ours, wanted in pairs if args.differences else []:
+        if squeezed(ours.paraphrase) != squeezed(wanted):
+            print(f"\n  ours:    {ours.paraphrase or f'(skipped: {ours.skipped})'}\n  authors: {wanted}")
+
+
+def passive(args: argparse.Namespace) -> None:
+    """Agreement with the authors' passives."""
+    compare(args, f"active_passive.{args.split}.tsv", "passive", {"all": slice(None)})
+
+
+def noun_phrase(args: argparse.Namespace) -> None:
+    """Agreement with the authors' noun phrases. The rules were tuned on rows 1, 3, 5 and so on."""
+    halves = {"tuning half": slice(0, None, 2), "other half": slice(1, None, 2), "all": slice(None)}
+    compare(args, "clause_noun.tsv", "noun-phrase", halves)
+
+
+def coverage(args: argparse.Namespace) -> None:
+    """The share of raw sentences that each target converts, and a seeded sample to read."""
+    for to in args.to:
+        made = {}
+        for corpus in CORPORA:
+            sentences = random.Random(0).sample(sentences_of(args.data, corpus), args.lines)
+            made[corpus] = [result for result in paraphrase(sentences, to) if result.paraphrase]
+        print(f"{to}:", ", ".join(f"{corpus} {len(pairs) / args.lines:.1%}" for corpus, pairs in made.items()))
+        pool = [pair for pairs in made.values() for pair in pairs]
+        for pair in random.Random(0).sample(pool, min(args.sample, len(pool))):
+            print(f"  {pair.sentence}\n    {pair.paraphrase}")
+
+
+def speed(args: argparse.Namespace) -> None:
+    """Voice conversion beside spaCy's parsing alone (same components and batches), on newstest2019, in CPU time."""
+    news = sentences_of(args.data, "news")
+    # Each repeat of the corpus has new names, so that the vocabulary grows as it would in a longer text.
+    repeats = (divmod(index, len(news)) for index in range(args.lines))
+    lines = [re.sub(r"(?<= )[A-Z][a-z]+", rf"\g<0>{'a' * repeat}", news[index]) for repeat, index in repeats]
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "input.en")
+        source.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        convert = [COMMAND, "paraphrase", "--to", "passive", "--input", str(source), "--output", f"{folder}/out.tsv"]
+        commands = {"parsing alone": [PARSE_ONLY, str(source)], "--no-fluency": [*convert, "--no-fluency"]}
+        for name, command in (commands | ({"with fluency": convert} if args.fluency else {})).items():
+            process = subprocess.Popen([sys.executable, "-c", *command], stderr=subprocess.DEVNULL)
+            _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                raise SystemExit(f"{name} failed")
+            print(f"whole process, {name}: {usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MiB")
+    if args.warm:
+        parser = load_pipeline("en", exclude=["ner"])
+        runs: dict[str, Callable[[], object]] = {
+            "parsing alone": lambda: sum(1 for _ in parser.pipe(lines, batch_size=64)),
+            "paraphrase()": lambda: sum(1 for _ in paraphrase(lines)),
+        }
+        runs["paraphrase()"]()
+        for name, run in runs.items():
+            start = time.process_time()
+            run()
+            print(f"models loaded, {name}: {len(lines) / (time.process_time() - start):.0f} sentences/s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data (see docs/data.md)")
+    commands = parser.add_subparsers(required=True)
+    sub = {}
+    for measure in (passive, noun_phrase, coverage, speed):
+        sub[measure] = commands.add_parser(measure.__name__.replace("_", "-"), help=measure.__doc__)
+        sub[measure].set_defaults(measure=measure)
+    for measure in (passive, noun_phrase):
+        sub[measure].add_argument("--differences", action="store_true", help="print every pair that differs")
+    sub[passive].add_argument("--split", choices=["train", "dev"], default="dev")
+    sub[noun_phrase].add_argument("--named-lists", action="store_true", help="prefer AMR's and NOMLEX's nouns")
+    sub[coverage].add_argument(
+        "--to", nargs="+", choices=TARGETS, default=[to for to in TARGETS if to != "noun-phrase"]
+    )
+    sub[coverage].add_argument("--lines", type=int, default=500, help="from each corpus")
+    sub[coverage].add_argument("--sample", type=int, default=0, help="pairs to print for each target")
+    sub[speed].add_argument("--lines", type=int, default=1997, help="the corpus is repeated if need be")
+    sub[speed].add_argument("--fluency", action="store_true", help="also time the default, with GPT-2's scores")
+    sub[speed].add_argument("--warm", action="store_true", help="also time the Python API without start-up")
+    args = parser.parse_args()
+    args.measure(args)
+
+
+if __name__ == "__main__":
+    main()
