@@ -15,3 +15,10 @@ def public_data(relative):
     if not path.exists():
         pytest.skip(f"{relative} is not under {DATA}; docs/data.md says where it is published")
     return path
+
+
+def collated(model, lines):
+    """A padded sample, and its sentences in the order of its rows."""
+    sentences = list(model.sentences(lines))
+    sample = model.engine.sources.collate(sentences, model.device)
+    return sample, [sentences[row] for row in sample["id"].tolist()]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -148,7 +148,7 @@ class CorrelationStudy:
 
     def check(self, kind: str) -> None:
         """Refuse a kind that this study cannot measure, before any work."""
-        from fairseq_neuron_steer.modeling.sites import without_positions
+        from fairseq_neuron_steer.modeling.sites import check_has_positions
 
         if kind not in KINDS:
             raise UserError(f"'{kind}' is not a kind of correlation; choose from {', '.join(KINDS)}")
@@ -157,8 +157,7 @@ class CorrelationStudy:
         if kind == "model" and self.other_model is None:
             raise UserError("--kind model compares two models; add --other-model")
         if kind in ("token", "nothing"):
-            with without_positions(self.model.models[0].encoder):
-                pass
+            check_has_positions(self.model.models[0].encoder)
         fewest = _FEWEST_SAMPLES * (2 if kind == "unpaired" else 1)
         if len(self.sentences) < fewest:
             raise UserError(f"--kind {kind} needs at least {fewest} sentences, not {len(self.sentences)}; add more")
@@ -225,25 +224,23 @@ class CorrelationStudy:
 
     def _random_tokens(self) -> list[Sentence]:
         """Words keep their spans, so the same positions are pooled as in the original."""
-        from fairseq_neuron_steer.plugin.sources import control_tokens
-
-        dictionary = self.model.src_dict
-        reserved = control_tokens(self.model.task, dictionary) | {dictionary.unk()}
+        dictionary, sources = self.model.src_dict, self.model.engine.sources
+        reserved = sources.controls | {dictionary.unk()}
         text = [i for i, s in enumerate(dictionary.symbols) if i not in reserved and not s.startswith("madeupword")]
         random, choices = np.random.default_rng(self.settings.seed), np.array(text)
         return [
-            replace(sentence, ids=random.choice(choices, len(sentence.ids)).tolist()) for sentence in self.sentences
+            sources.with_ids(sentence, random.choice(choices, len(sentence.ids)).tolist())
+            for sentence in self.sentences
         ]
 
     def _pooled(self, model: Translator, sentences: Sequence[Sentence], with_positions: bool = True) -> np.ndarray:
-        from fairseq_neuron_steer.modeling.sites import without_positions
-
         site, subword, pool = self.settings.site, self.settings.subword, getattr(np, self.settings.pooling)
         unit = ("token", "last") if subword == "all" else ("word", subword)
         pooled = np.empty((len(sentences), *model.info.shape(site)), np.float32)
-        with nullcontext() if with_positions else without_positions(model.models[0].encoder):
-            for row, values in enumerate(progress(model.activations(sentences, site, *unit), "encoding", len(pooled))):
-                pooled[row] = pool(values, axis=1)
+        for row, values in enumerate(
+            progress(model.activations(sentences, site, *unit, with_positions), "encoding", len(pooled))
+        ):
+            pooled[row] = pool(values, axis=1)
         return pooled
 
 

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fairseq_neuron_steer.files.lines import PathLike, read_lines
-from fairseq_neuron_steer.files.output import filling, refuse_overwriting
+from fairseq_neuron_steer.files.output import refuse_overwriting, staged_folder
 
 _MANIFEST = ".files"
 
 
 @contextmanager
 def results_folder(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
-    """Like `filling`, and then removes what an earlier run wrote there and this one did not."""
+    """Like `staged_folder`, and then removes what an earlier run wrote there and this one did not."""
     target, inputs = Path(folder), list(inputs)
-    with filling(target, inputs) as scratch:
+    with staged_folder(target, inputs) as scratch:
         earlier = set(read_lines(target / _MANIFEST)) if (target / _MANIFEST).is_file() else set()
         yield scratch
         written = {file.relative_to(scratch).as_posix() for file in scratch.rglob("*") if file.is_file()}

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike, count_lines, input_name, read_lines
-from fairseq_neuron_steer.files.tables import read_table
 from fairseq_neuron_steer.text.sentences import Sentence
 
 if TYPE_CHECKING:
@@ -31,12 +29,3 @@ def read_text(path: PathLike | None, encoding: str = "utf-8") -> Text:
     """Streamed, though a missing or undecodable file is refused at once."""
     count_lines(path, encoding)
     return Text(input_name(path), enumerate(read_lines(path, encoding), start=1))
-
-
-def read_pairs(path: PathLike, columns: Sequence[str], encoding: str = "utf-8") -> list[Text]:
-    """One text for each column."""
-    if len({column.casefold() for column in columns}) < len(columns):
-        raise UserError(f"--from and --to both name the column '{columns[0]}'; name two columns")
-    table = read_table(path, columns, encoding)
-    rows = list(table.rows)
-    return [Text(table.name, [(row.line, row[column]) for row in rows]) for column in columns]

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import os
 
-from fairseq_neuron_steer.cli.model_options import add_model_options
+from fairseq_neuron_steer.cli.model_options import add_model_options, model_source
 from fairseq_neuron_steer.cli.options import add_text_input
 from fairseq_neuron_steer.edits.plan import Plan
-from fairseq_neuron_steer.edits.settings import Request, RunSettings, SteeringSettings
-from fairseq_neuron_steer.experiments.corpus import Corpus, run_corpus
-from fairseq_neuron_steer.experiments.jobs import Search, Work
-from fairseq_neuron_steer.experiments.runners import ModelSource, running
+from fairseq_neuron_steer.edits.settings import Flags, SteeringSettings
+from fairseq_neuron_steer.engine.requests import Search
+from fairseq_neuron_steer.experiments.corpus import Corpus, Work, run_corpus
+from fairseq_neuron_steer.experiments.runners import running
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.files.lines import count_lines, is_standard_stream
+from fairseq_neuron_steer.files.lines import is_standard_stream
 from fairseq_neuron_steer.files.output import refuse_overwriting
 
 
@@ -38,24 +39,18 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
     SteeringSettings.add_flags(parser, "Steering")
 
 
-def model_source(args: argparse.Namespace) -> ModelSource:
-    run = RunSettings.from_flags(RunSettings.flags_in(args))
-    return ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, run, args.device, args.user_dir)
-
-
 def process_corpus(args: argparse.Namespace, search: Search | None = None) -> None:
     """Translate to --output if there is a `search`, and record if the flags ask for it."""
-    request = Request.from_args(args)
-    outputs = ([args.output] if search else []) + ([request.record.path] if request.record else [])
+    flags = Flags.from_args(args)
+    outputs = ([args.output] if search else []) + ([flags.record.path] if flags.record else [])
     if args.resume and is_standard_stream(outputs[0]):
         raise UserError("--resume keeps its work beside the output; give --output FILE")
-    refuse_overwriting(outputs, [args.input, *request.steering.files()])
-    count_lines(args.input, args.encoding)  # reports bad bytes before the model loads
+    refuse_overwriting(outputs, [args.input, *flags.steering.files()])
+    if not is_standard_stream(args.input):
+        os.stat(args.input)  # a mistyped path does not wait for the model
     with running(model_source(args), args.cluster) as runner:
         refuse_overwriting(outputs, runner.model.files)
-        driver = runner.model.translator.driver
-        plan = (
-            Plan.build(request.steering, driver.members, args.encoding) if request.steering.has_edits else driver.plan
-        )
+        members = runner.model.translator.engine.describe() if flags.steering.has_edits else []
+        plan = Plan.build(flags.steering, members, args.encoding)
         corpus = Corpus(args.input, args.encoding, args.skip_overlong)
-        run_corpus(runner, Work(plan, search, request.record), corpus, outputs[0], args.resume)
+        run_corpus(runner, Work(plan, search, flags.record), corpus, outputs[0], args.resume)

@@ -17,15 +17,17 @@ from fairseq_neuron_steer.analysis.correlation import (
 from fairseq_neuron_steer.analysis.correlation_files import save_correlation, save_matches
 from fairseq_neuron_steer.analysis.folders import results_folder
 from fairseq_neuron_steer.analysis.maxcorr import max_correlation
-from fairseq_neuron_steer.analysis.texts import Text, read_pairs, read_text
+from fairseq_neuron_steer.analysis.texts import Text, read_text
 from fairseq_neuron_steer.analysis.words import WordSource
 from fairseq_neuron_steer.cli.analysis_options import add_analysis_options, refuse_unused
 from fairseq_neuron_steer.cli.model_options import load_model
 from fairseq_neuron_steer.cli.options import positive_int
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.files.errors import UserError, notify
+from fairseq_neuron_steer.files.lines import input_name
 from fairseq_neuron_steer.files.output import write_json
 from fairseq_neuron_steer.files.progress import progress
+from fairseq_neuron_steer.files.tables import read_filled_rows
 from fairseq_neuron_steer.records.activations import Activations
 from fairseq_neuron_steer.reports.optional import can_draw
 
@@ -72,7 +74,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _texts(args: argparse.Namespace, paired: bool) -> list[Text]:
     if args.pairs:
-        return read_pairs(args.pairs, [args.source, args.to][: 1 + paired], args.encoding)
+        columns = [args.source, args.to][: 1 + paired]
+        rows = read_filled_rows(args.pairs, columns, args.encoding)
+        return [Text(input_name(args.pairs), [(row.line, row[column]) for row in rows]) for column in columns]
     return [read_text(args.input, args.encoding)]
 
 

@@ -3,9 +3,9 @@ from __future__ import annotations
 import argparse
 
 from fairseq_neuron_steer.cli.options import positive_int
-from fairseq_neuron_steer.edits.model_info import SITES, ModelInfo
+from fairseq_neuron_steer.edits.model_info import SITES
 from fairseq_neuron_steer.edits.ranking import Ranking
-from fairseq_neuron_steer.files.errors import UserError, located, notify
+from fairseq_neuron_steer.files.errors import located, notify
 from fairseq_neuron_steer.files.output import refuse_overwriting
 from fairseq_neuron_steer.records.activations import Activations
 
@@ -47,9 +47,7 @@ def _ranking(path: str) -> Ranking:
 
 def _neurons(spec: str, recorded: Activations) -> list[int]:
     from fairseq_neuron_steer.edits.neurons import parse_neurons
+    from fairseq_neuron_steer.reports.explorer import model_of
 
     with located("--neurons"):
-        found = parse_neurons(spec, ModelInfo("", {recorded.site: recorded.shape}), recorded.site)
-        if recorded.fingerprint and found.fingerprint not in (None, recorded.fingerprint):
-            raise UserError(f"these are neurons of another model than {recorded.path}; use a ranking of the same one")
-    return found.masks[recorded.site].flatten().nonzero().flatten().tolist()
+        return parse_neurons(spec, model_of(recorded), recorded.site)[recorded.site].flatten().nonzero()[:, 0].tolist()

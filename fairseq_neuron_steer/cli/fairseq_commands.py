@@ -21,8 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_fairseq(command: str, args: argparse.Namespace) -> None:
-    from fairseq_neuron_steer.modeling.overriding import overriding
-    from fairseq_neuron_steer.plugin.folders import ModelFolder, import_user_dir
+    from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir
     from fairseq_neuron_steer.translator import LENGTH_LIMIT
 
     import_user_dir(args.user_dir)
@@ -46,5 +45,8 @@ def run_fairseq(command: str, args: argparse.Namespace) -> None:
         if os.path.isdir(word)
     ):
         words.insert(0, str(folder.path))
-    with overriding(sys, argv=[f"fairseq-{command}", *words]):
+    given, sys.argv = sys.argv, [f"fairseq-{command}", *words]
+    try:
         importlib.import_module(f"fairseq_cli.{command}").cli_main()
+    finally:
+        sys.argv = given

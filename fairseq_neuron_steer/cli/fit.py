@@ -45,13 +45,12 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{input_name(args.neutral)} has no sentences; add some, or drop --neutral")
     from fairseq_neuron_steer.fitting.fitter import fit
     from fairseq_neuron_steer.fitting.held_back import summary
-    from fairseq_neuron_steer.fitting.lessons import checked_sentences
 
     model = load_model(args)
     refuse_overwriting([args.output], model.folder.files() if model.folder else [])
     # Opened first, so that a path that cannot be written is found before the long work.
     with replacing(args.output) as scratch:
-        quiet = checked_sentences(model, neutral, input_name(args.neutral))
-        steering = fit(model, pairs, quiet, input_name(args.pairs), **vars(settings))
+        sentences = model.sentences(neutral, input_name(args.neutral))
+        steering = fit(model, pairs, sentences, input_name(args.pairs), **vars(settings))
         steering.save(scratch)
     print(summary(steering))

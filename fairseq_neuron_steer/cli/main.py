@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fairseq_neuron_steer.files.errors import PROGRAM, UserError, failures_reported
-from fairseq_neuron_steer.files.startup import exit_quickly, importing_quickly
+from fairseq_neuron_steer.files.process import set_up_command
 
 # Each is a module of this package with add_arguments(parser) and run(args).
 COMMANDS = {
@@ -35,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    exit_quickly()
+    set_up_command()
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _Parser(prog=PROGRAM, description="Record, rank and edit the encoder neurons of a translation model.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -43,8 +43,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         for name, summary in COMMANDS.items():
             subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
             if words[:1] == [name]:
-                with importing_quickly():
-                    command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
+                command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
                 command.add_arguments(subparser)
         args, unknown = parser.parse_known_args(words or ["--help"])
         # generate and interactive hand every flag that they do not know to fairseq.

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.edits.settings import RunSettings
+from fairseq_neuron_steer.experiments.model import ModelSource
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator
@@ -27,10 +29,12 @@ def add_model_options(parser: argparse.ArgumentParser, required: bool = True) ->
     RunSettings.add_flags(parser, "Speed")
 
 
-def load_model(args: argparse.Namespace, model: str | None = None) -> Translator:
-    """The model of `add_model_options`; or another `model`, run on the same device and path."""
-    settings = RunSettings.from_flags(RunSettings.flags_in(args))
-    from fairseq_neuron_steer.translator import Translator
+def model_source(args: argparse.Namespace) -> ModelSource:
+    run = RunSettings.from_flags(RunSettings.flags_in(args))
+    return ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, run, args.device, args.user_dir)
 
-    choice = {key: getattr(args, key) for key in ("checkpoint", "source_lang", "target_lang") if model is None}
-    return Translator.load(model or args.model, device=args.device, user_dir=args.user_dir, **choice, **vars(settings))
+
+def load_model(args: argparse.Namespace, model: str | None = None) -> Translator:
+    """The model of `add_model_options`; or another `model`, with the same languages, device and path."""
+    source = model_source(args)
+    return (source if model is None else replace(source, model=model, checkpoint=None)).load()

@@ -5,7 +5,7 @@ import argparse
 from fairseq_neuron_steer.cli.corpus_options import add_corpus_options, process_corpus
 from fairseq_neuron_steer.cli.options import positive_int
 from fairseq_neuron_steer.edits.settings import RecordSettings
-from fairseq_neuron_steer.experiments.jobs import Search
+from fairseq_neuron_steer.engine.requests import Search
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

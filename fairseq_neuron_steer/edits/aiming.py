@@ -5,32 +5,52 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from fairseq_neuron_steer.edits.settings import finite_number
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.text.ranges import parse_numbers
-from fairseq_neuron_steer.text.sentences import Aim
 
-_STARTS_WITH_SETTING = re.compile(r"\s*([^\s=,]+)\s*=")
+_STARTS_WITH_SETTING = re.compile(r"\s*[^\s=,@]+\s*(=\s*[-+.\d]|@\s*\d)[^\t]*\t")
 _SETTING = re.compile(r"(?P<name>[^=@]+)=(?P<strength>[^=@]+)(?:@(?P<words>[^=@]+))?")
 # A comma starts the next setting only where a name follows, so "@2,4" is a list of words.
 _BETWEEN_SETTINGS = re.compile(r"[,;](?=[^,;=@]*=)")
 _HOW = "write NAME=STRENGTH or NAME=STRENGTH@WORD, then a tab, then the sentence"
 
 
-def split_inline(line: str, names: Collection[str]) -> tuple[str | None, str]:
-    """A line's own settings, if it starts with any, and the rest of it."""
-    settings, tab, rest = line.partition("\t")
-    start = _STARTS_WITH_SETTING.match(settings)
-    if start is None:
-        return None, line
-    if tab:
-        return settings, rest
-    if start[1].casefold() in map(str.casefold, names):
-        raise UserError(f"no tab follows the line's settings; {_HOW}")
-    return None, line
+@dataclass(frozen=True)
+class Aim:
+    """How strongly a line asks for an edit, and at which words; None is all of them and EOS."""
+
+    strength: float
+    words: frozenset[int] | None = None
+
+    def within(self, words: frozenset[int]) -> Aim:
+        return Aim(self.strength, words if self.words is None else self.words & words)
+
+
+def split_inline(line: str) -> tuple[str | None, str]:
+    """A line's own settings, if it starts with any, and its text. They are never translated, whatever the flags."""
+    start = _STARTS_WITH_SETTING.match(line)
+    return (None, line) if start is None else (start[0][:-1], line[start.end() :])
+
+
+def inline_aims(line: str, names: Collection[str], is_on: bool, word_count: int) -> dict[str, Aim] | None:
+    """What a line asks of the edits called `names`, if anything. A setting that would be lost is refused."""
+    settings, _ = split_inline(line)
+    if settings is None:
+        mistyped = rf"\s*({'|'.join(map(re.escape, names))})\s*([=@]|[-:,.\d\s]*\t)"
+        if is_on and re.match(mistyped, line, re.IGNORECASE):
+            raise UserError(f"the line's settings are mistyped, or no tab follows them; {_HOW}")
+        return None
+    if not is_on:
+        raise UserError(
+            f"the line starts with the settings '{settings}'; add --steer-inline, "
+            "or if they are text, put a space in place of the tab"
+        )
+    return parse_inline(settings, names, word_count)
 
 
 def parse_inline(settings: str, names: Collection[str], word_count: int) -> dict[str, Aim]:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from fairseq_neuron_steer.edits.aiming import Aim
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.text.sentences import Aim, Sentence
+from fairseq_neuron_steer.text.sentences import Sentence
 
 Change = Callable[[int, Tensor, Tensor], Tensor]
+OVERFLOW = "the edits make the activations overflow; lower their strength or value"
 
 
 @dataclass(frozen=True)
@@ -38,22 +41,24 @@ def register_edit(edit: Edit) -> None:
     REGISTERED_EDITS[edit.name] = edit
 
 
-@dataclass(frozen=True)
-class Addition:
-    """An edit with its neurons [layers, width] chosen and its strength set."""
+@dataclass(frozen=True, eq=False)
+class Intervention:
+    """One member's `neurons` [layers, width] get `amount` times `edit`. With no edit, they are held at `amount`."""
 
-    edit: Edit
-    neurons: Tensor
-    strength: float
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """Neurons [layers, width] of one site that are held at `values`."""
-
+    member: int
     site: str
     neurons: Tensor
-    values: Tensor
+    amount: float
+    edit: Edit | None = None
+
+    @cached_property
+    def masks(self) -> dict[int, Tensor | None]:
+        """For each layer that it acts on, its neurons, or None for all of them."""
+        return {layer: None if row.all() else row for layer, row in enumerate(self.neurons) if row.any()}
+
+
+# What one sentence gets.
+Aims = Mapping[Intervention, Aim]
 
 
 @dataclass(frozen=True)
@@ -70,42 +75,81 @@ class Batch:
         positions = self.is_piece.flatten().nonzero().flatten().cpu()
         return [row.tolist() for row in positions.split([len(sentence.ids) for sentence in self.sentences])]
 
-    def reach(self, words: Sequence[frozenset[int] | None]) -> Tensor:
-        """The tokens [batch, tokens] that an edit aimed at these words of each sentence acts on."""
-        mask = self.editable.clone()
-        for row, (sentence, chosen) in enumerate(zip(self.sentences, words, strict=True)):
-            if chosen is not None:
+    def strengths(self, aims: Sequence[Aim]) -> Tensor:
+        """Each sentence's strength at the tokens that it aims at, and zero elsewhere: [batch, tokens, 1]."""
+        reach = self.editable.clone()
+        for row, (sentence, aim) in enumerate(zip(self.sentences, aims, strict=True)):
+            if aim.words is not None:
                 pieces = zip(self.piece_positions[row], sentence.word_of_piece, strict=True)
-                mask[row] = False
-                mask.view(-1)[[position for position, word in pieces if word in chosen]] = True
-        return mask
+                reach[row] = False
+                reach.view(-1)[[position for position, word in pieces if word in aim.words]] = True
+        return (reach * torch.tensor([aim.strength for aim in aims], device=reach.device)[:, None])[..., None]
 
 
-class BatchEditor:
-    """Applies one model's edits to one batch."""
+class Recorder(Protocol):
+    def sites(self, member: int) -> Collection[str]: ...
 
-    def __init__(self, additions: Sequence[Addition], assignments: Sequence[Assignment], batch: Batch) -> None:
-        self._editable = batch.editable
-        gated = ((addition, _gate(addition, batch)) for addition in additions)
-        self._additions = [(addition, gate) for addition, gate in gated if gate.any()]
-        self._assignments = assignments
-        self._assigned_tokens = batch.reach([sentence.only_words for sentence in batch.sentences])[..., None]
-        self.sites = {addition.edit.site for addition, _ in self._additions} | {held.site for held in assignments}
+    def capture(self, member: int, site: str, layer: int, hidden: Tensor) -> None: ...
+
+
+class Interventions:
+    """All that happens at one encoder's `sites` on one batch. This is what the wrapped encoder's `forward` takes.
+
+    An overflow is an error, unless a set `overflowed` is given to collect the rows that had one.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        aims: Sequence[Aims],
+        member: int = 0,
+        recorder: Recorder | None = None,
+        overflowed: set[int] | None = None,
+        positions: bool = True,
+    ) -> None:
+        self._editable, self._member, self._recorder, self._overflowed = batch.editable, member, recorder, overflowed
+        self.positions = positions
+        own = dict.fromkeys(each for row in aims for each in row if each.member == member)
+        # Held neurons are set last.
+        ordered = sorted(own, key=lambda each: each.edit is None)
+        self._strengths = {each: batch.strengths([row.get(each, Aim(0.0)) for row in aims]) for each in ordered}
+        self.sites = {each.site for each in own} | ({"final"} if own else set())
+        self.sites.update(recorder.sites(member) if recorder else ())
 
     def __call__(self, site: str, layer: int, hidden: Tensor) -> Tensor:
-        """Every addition reads the same activations, so their order does not matter. Assignments come last."""
+        """Gets the activations [batch, tokens, width], and returns what the model goes on with."""
+        hidden = self._edited(site, layer, hidden)
+        if site == "final" and self._strengths:
+            hidden = self._finite(hidden)
+        if self._recorder is not None:
+            self._recorder.capture(self._member, site, layer, hidden)
+        return hidden
+
+    def _edited(self, site: str, layer: int, hidden: Tensor) -> Tensor:
+        """Every edit reads the same activations, so their order does not matter."""
         edited = original = hidden.float()
-        for addition, gate in self._additions:
-            neurons = addition.neurons[layer] if addition.edit.site == site else None
-            if neurons is not None and neurons.any():
-                change = addition.edit.change(layer, original, self._editable)
-                _check_shape(addition.edit, change, hidden)
-                edited = torch.addcmul(edited, gate, change if neurons.all() else change * neurons.to(original))
-        for held in self._assignments:
-            if held.site == site and held.neurons[layer].any():
-                chosen = self._assigned_tokens & held.neurons[layer].to(hidden.device)
-                edited = torch.where(chosen, held.values[layer].to(original), edited)
+        for each, strengths in self._strengths.items():
+            if each.site != site or layer not in each.masks:
+                continue
+            mask = each.masks[layer]
+            reach = strengths if mask is None else strengths * mask.to(hidden.device)
+            if each.edit is None:
+                edited = edited.masked_fill(reach != 0, each.amount)
+            else:
+                change = each.edit.change(layer, original, self._editable)
+                _check_shape(each.edit, change, hidden)
+                edited = torch.addcmul(edited, reach, change)
         return hidden if edited is original else edited.to(hidden.dtype)
+
+    def _finite(self, hidden: Tensor) -> Tensor:
+        is_finite = hidden.detach().sum(dim=(1, 2), dtype=torch.float32).isfinite()
+        if is_finite.all():
+            return hidden
+        if self._overflowed is None:
+            raise UserError(OVERFLOW)
+        self._overflowed.update((~is_finite).nonzero().flatten().tolist())
+        # The other sentences of the batch go on.
+        return hidden.masked_fill(~is_finite[:, None, None], 0)
 
 
 def _check_shape(edit: Edit, change: object, hidden: Tensor) -> None:
@@ -117,20 +161,3 @@ def _check_shape(edit: Edit, change: object, hidden: Tensor) -> None:
             f"the edit '{edit.name}' returned {type(change).__name__ if shape is None else shape} for activations of "
             f"shape {list(hidden.shape)}; return a tensor [batch, tokens, width], [batch, 1, width] or [width]"
         )
-
-
-def _gate(addition: Addition, batch: Batch) -> Tensor:
-    """The addition's strength at each token, [batch, tokens, 1]. A line's own settings replace the run's."""
-    aims = [
-        Aim(addition.strength) if sentence.own_aims is None else sentence.own_aims.get(addition.edit.name, Aim(0.0))
-        for sentence in batch.sentences
-    ]
-    reach = batch.reach([_both(aim.words, s.only_words) for aim, s in zip(aims, batch.sentences, strict=True)])
-    strengths = torch.tensor([aim.strength for aim in aims], device=reach.device)
-    return (reach * strengths[:, None])[..., None]
-
-
-def _both(first: frozenset[int] | None, second: frozenset[int] | None) -> frozenset[int] | None:
-    if first is None or second is None:
-        return second if first is None else first
-    return first & second

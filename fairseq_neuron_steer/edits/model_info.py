@@ -1,9 +1,9 @@
-"""What the rest of core knows of a model: its sites, their shapes, and its fingerprint."""
+"""What edits and records know of a model: its sites, their shapes, and its fingerprint."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from fairseq_neuron_steer.files.errors import UserError
 
@@ -22,10 +22,19 @@ def site_name(text: str) -> str:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """One encoder. `shapes` gives (layers, width) for each site that it has."""
+    """One encoder. `shapes` gives (layers, width) for each site that it has.
 
-    fingerprint: str
+    `alias` gives another fingerprint that stored files may hold for the same weights.
+    """
+
+    fingerprint: str | None
     shapes: Mapping[str, Shape]
+    alias: Callable[[], str] | None = field(default=None, compare=False, repr=False)
+    # Set where the model is known only from a recording.
+    name: str | None = field(default=None, compare=False, repr=False)
+
+    def made(self, fingerprint: str | None) -> bool:
+        return fingerprint == self.fingerprint or bool(fingerprint and self.alias and fingerprint == self.alias())
 
     def shape(self, site: str = DEFAULT_SITE) -> Shape:
         if site not in self.shapes:
@@ -33,14 +42,17 @@ class ModelInfo:
         return self.shapes[site]
 
     def check(self, name: str, site: str, shape: Shape, fingerprint: str | None, any_model: bool = False) -> None:
-        """Refuse the file `name` unless its neurons are this model's."""
-        if tuple(shape) != self.shape(site):
+        """Refuse the file `name` unless its neurons are this model's. Every such check is this one."""
+        own = self.name or "this model"
+        if tuple(shape) != tuple(self.shapes.get(site, ())):
+            has = f"{list(self.shapes[site])} there" if site in self.shapes else f"only {', '.join(self.shapes)}"
             raise UserError(
-                f"{name} is for {list(shape)} neurons (layers, width), but this model's site '{site}' has "
-                f"{list(self.shape(site))}; use a file made for this model"
+                f"{name} is for {list(shape)} neurons (layers, width) of the site '{site}', but {own} has {has}; "
+                "use a file made for this model and site"
             )
-        if fingerprint not in (None, self.fingerprint) and not any_model:
+        if fingerprint and self.fingerprint and not any_model and not self.made(fingerprint):
+            remedy = "" if self.name else ", or pass --steer-any-model if this is a fine-tuned copy"
             raise UserError(
                 f"{name} was made for another model (fingerprint {fingerprint}, not {self.fingerprint}); "
-                "make one for this model, or pass --steer-any-model if this is a fine-tuned copy"
+                f"make one for {own}{remedy}"
             )

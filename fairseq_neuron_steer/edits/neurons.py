@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,34 +22,41 @@ _RANKING_PART = re.compile(r"(?P<path>.+?):(?:(?P<order>top|bottom):)?(?P<amount
 _HOW = "write layer:unit entries such as 2:117,5:0-63 or ffn/2:117"
 
 
-@dataclass(frozen=True)
-class Neurons:
-    """Boolean [layers, width] masks by site. Neurons taken from a ranking remember whose they are."""
-
-    masks: dict[str, Tensor]
-    fingerprint: str | None = None
+# Boolean [layers, width] masks by site.
+Neurons = dict[str, Tensor]
 
 
-def parse_neurons(spec: Any, model: ModelInfo, site: str = DEFAULT_SITE, encoding: str = "utf-8") -> Neurons:
-    """The neurons that `spec` names. Entries that name no site are at `site`."""
+def fingerprint_of(spec: Any) -> str | None:
+    """Whose neurons these are, where `spec` takes them from a ranking."""
+    part = _ranking_part(spec) if isinstance(spec, str | os.PathLike) else None
+    return part and load_ranking(part["path"]).fingerprint
+
+
+def parse_neurons(
+    spec: Any, model: ModelInfo, site: str = DEFAULT_SITE, encoding: str = "utf-8", any_model: bool = False
+) -> Neurons:
+    """The neurons that `spec` names, checked against the model. Entries that name no site are at `site`."""
     if isinstance(spec, Tensor | np.ndarray):
         return _from_mask(torch.as_tensor(spec), "the mask", model, site)
     text = str(spec).strip()
     if os.path.isfile(text):
         return _from_file(text, model, site, encoding)
-    part = _RANKING_PART.fullmatch(text)
-    if part and (os.path.isfile(part["path"]) or part["path"] in ready_files()):
+    if part := _ranking_part(text):
         ranking = load_ranking(part["path"])
-        model.check(part["path"], ranking.site, ranking.shape, None)
-        mask = ranking.select(part["amount"], (part["order"] or "top").lower())
-        return Neurons({ranking.site: torch.from_numpy(mask)}, ranking.fingerprint)
+        model.check(part["path"], ranking.site, ranking.shape, ranking.fingerprint, any_model)
+        return {ranking.site: torch.from_numpy(ranking.select(part["amount"], (part["order"] or "top").lower()))}
     if missing := re.match(r"(.*\.[A-Za-z]+)(:|$)", text):
         raise UserError(f"{missing[1]}: no such file; check the path")
-    masks: dict[str, Tensor] = {}
+    masks: Neurons = {}
     _add_entries(masks, text, model, site)
     if not masks:
         raise UserError(f"no neurons are named; {_HOW}")
-    return Neurons(masks)
+    return masks
+
+
+def _ranking_part(spec: Any) -> re.Match[str] | None:
+    part = _RANKING_PART.fullmatch(str(spec).strip())
+    return part if part and (os.path.isfile(part["path"]) or part["path"] in ready_files()) else None
 
 
 def _from_file(path: str, model: ModelInfo, site: str, encoding: str) -> Neurons:
@@ -58,7 +64,7 @@ def _from_file(path: str, model: ModelInfo, site: str, encoding: str) -> Neurons
         raise UserError(f"{path} ranks every neuron; say how many to take, as in {path}:10%")
     if path.lower().endswith((".pt", ".pth", ".npy")):
         return _from_mask(formats.load_tensors(path), path, model, site)
-    masks: dict[str, Tensor] = {}
+    masks: Neurons = {}
     for number, line in enumerate(read_lines(path, encoding), start=1):
         entries = line.partition("#")[0].replace('"', " ")
         is_title = not masks and not re.search(r"\d", entries)
@@ -67,17 +73,17 @@ def _from_file(path: str, model: ModelInfo, site: str, encoding: str) -> Neurons
                 _add_entries(masks, entries, model, site)
     if not masks:
         raise UserError(f"{path} names no neurons; {_HOW}")
-    return Neurons(masks)
+    return masks
 
 
 def _from_mask(mask: object, name: str, model: ModelInfo, site: str) -> Neurons:
     if not isinstance(mask, Tensor) or mask.dim() != 2 or not ((mask == 0) | (mask == 1)).all():
         raise UserError(f"{name} is not a boolean [layers, width] mask; save one, or take part of a ranking (FILE:10%)")
     model.check(name, site, (mask.shape[0], mask.shape[1]), None)
-    return Neurons({site: mask.bool().cpu()})
+    return {site: mask.bool().cpu()}
 
 
-def _add_entries(masks: dict[str, Tensor], text: str, model: ModelInfo, default_site: str) -> None:
+def _add_entries(masks: Neurons, text: str, model: ModelInfo, default_site: str) -> None:
     for entry in split_entries(text):
         match = _ENTRY.fullmatch(entry)
         if match is None:

@@ -3,85 +3,99 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.edits.aiming import WordNumbers
-from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS, Addition, Assignment, Edit
+from fairseq_neuron_steer.edits.aiming import Aim, WordNumbers, inline_aims
+from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS, Aims, Edit, Intervention
 from fairseq_neuron_steer.edits.methods import METHODS
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo
-from fairseq_neuron_steer.edits.neurons import parse_neurons
+from fairseq_neuron_steer.edits.neurons import fingerprint_of, parse_neurons
 from fairseq_neuron_steer.edits.settings import SteeringSettings
 from fairseq_neuron_steer.edits.steering import Steering, load_ranking
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.text.ranges import parse_numbers
+from fairseq_neuron_steer.text.sentences import Sentence
 
 
-@dataclass(frozen=True)
-class MemberPlan:
-    """The edits of one model. An ensemble has one of these for each member."""
-
-    additions: list[Addition] = field(default_factory=list)
-    assignments: list[Assignment] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
-    members: Sequence[MemberPlan]
+    """What one command or block asks for. `words` restrict its own edits, and those of `outer` blocks add to them."""
+
+    interventions: Sequence[Intervention] = ()
     words: WordNumbers | None = None
     inline: bool = False
+    outer: Plan | None = None
 
     @classmethod
     def build(cls, settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str = "utf-8") -> Plan:
-        members = [MemberPlan() for _ in models]
+        added = []
         for index, source in enumerate(settings.vectors):
             vector = _load_vector(source)
             name = vector.name if isinstance(source, Steering | Edit | Tensor) else str(source)
             for member in _members_of(vector, name, models, settings.any_model):
-                members[member].additions.append(_addition(vector, name, settings, index, models[member], encoding))
-        for number, member_plan in enumerate(members):
-            if settings.vectors and not member_plan.additions:
+                edit, neurons, strength = _addition(vector, name, settings, index, models[member], encoding)
+                added.append(Intervention(member, edit.site, neurons, strength, edit))
+        for member in range(len(models)):
+            names = [each.edit.name for each in added if each.edit and each.member == member]
+            if settings.vectors and not names:
                 raise UserError(
-                    f"member {number} of the ensemble has no steering file, and members' neurons are unrelated; "
+                    f"member {member} of the ensemble has no steering file, and members' neurons are unrelated; "
                     "fit one for it (fit --checkpoint) and add another --steer-vector"
                 )
-            names = [addition.edit.name for addition in member_plan.additions]
             if settings.inline and len(set(names)) < len(names):
                 raise UserError(
                     "two steering files have one name, so --steer-inline cannot tell them apart; rename one"
                 )
-        _add_assignments(members, settings, models, encoding)
-        return cls(members, None if settings.words is None else WordNumbers(settings.words, encoding), settings.inline)
+        words = None if settings.words is None else WordNumbers(settings.words, encoding)
+        return cls([*added, *_held(settings, models, encoding)], words, settings.inline)
 
-    @property
+    def nested(self) -> Iterator[Plan]:
+        """The outermost plan first, and this one last."""
+        yield from self.outer.nested() if self.outer else ()
+        yield self
+
+    @cached_property
     def names(self) -> set[str]:
-        return {addition.edit.name for member in self.members for addition in member.additions}
+        return {each.edit.name for plan in self.nested() for each in plan.interventions if each.edit}
 
-    def combined(self, inner: Plan) -> Plan:
-        """The edits of both plans, for one steering block inside another."""
-        if self.words is not None and inner.words is not None:
-            raise UserError("word numbers are given twice, and they restrict every edit; give them once")
-        members = [
-            MemberPlan(outer.additions + added.additions, outer.assignments + added.assignments)
-            for outer, added in zip(self.members, inner.members, strict=True)
-        ]
-        return Plan(members, self.words or inner.words, self.inline or inner.inline)
+    def aims(self, sentence: Sentence) -> Aims:
+        """What this sentence gets. A line's own settings replace the plan's strengths."""
+        if not sentence.ids:
+            return {}
+        with located(sentence.place):
+            is_inline = any(plan.inline for plan in self.nested())
+            own = inline_aims(sentence.line, self.names, is_inline, len(sentence.words))
+        aims = {}
+        for plan in self.nested():
+            words = None if plan.words is None else plan.words.of_line(sentence.index, len(sentence.words))
+            for each in plan.interventions:
+                if each.edit is None:
+                    aim = Aim(1.0)
+                else:
+                    aim = Aim(each.amount) if own is None else own.get(each.edit.name, Aim(0.0))
+                aim = aim if words is None else aim.within(words)
+                if aim.strength and aim.words != frozenset() and each.masks:
+                    aims[each] = aim
+        return aims
+
+    def check_count(self, lines: int) -> None:
+        """Refuse word numbers for more lines than the input had."""
+        if self.words is not None:
+            self.words.check_count(lines)
 
     def digest(self) -> str:
         """Equal for plans that edit alike: 0% of the neurons is no edit, and 100% is the same in any order."""
-        parts = []
-        for number, member in enumerate(self.members):
-            for addition in member.additions:
-                if addition.neurons.any() and (addition.strength != 0 or self.inline):
-                    name = addition.edit.name if self.inline else ""
-                    parts.append(_hash(number, name, addition.strength, addition.neurons, *_content(addition.edit)))
-            for held in member.assignments:
-                if held.neurons.any():
-                    parts.append(_hash(number, held.site, held.neurons, held.values))
+        parts = [
+            _hash(each.member, each.site, each.amount, each.neurons, *_content(each.edit, self.inline))
+            for each in self.interventions
+            if each.masks and (each.amount or self.inline or each.edit is None)
+        ]
         return _hash(sorted(parts), self.inline, self.words.lines if parts and self.words else None)
 
 
@@ -109,12 +123,13 @@ def _members_of(vector: Steering | Edit, name: str, models: Sequence[ModelInfo],
 
 def _matching(fingerprint: str | None, models: Sequence[ModelInfo]) -> Sequence[int]:
     """The members with this fingerprint; if there is none, all, for `ModelInfo.check` to refuse or accept."""
-    return [number for number, model in enumerate(models) if model.fingerprint == fingerprint] or range(len(models))
+    return [number for number, model in enumerate(models) if model.made(fingerprint)] or range(len(models))
 
 
 def _addition(
     vector: Steering | Edit, name: str, settings: SteeringSettings, index: int, model: ModelInfo, encoding: str
-) -> Addition:
+) -> tuple[Edit, Tensor, float]:
+    """The edit, its neurons and its strength."""
     site, shape = vector.site, model.shape(vector.site)
     seed = settings.of_vector(index, "seed", 0)
     neurons = torch.ones(shape, dtype=torch.bool)
@@ -124,10 +139,9 @@ def _addition(
         neurons &= torch.tensor([layer in chosen for layer in range(shape[0])])[:, None]
     if (spec := settings.of_vector(index, "mask")) is not None:
         with located("--steer-mask"):
-            mask = parse_neurons(spec, model, site, encoding)
-            _check_site(next((other for other in mask.masks if other != site), site), site, name)
-            model.check(str(spec), site, shape, mask.fingerprint, settings.any_model)
-        neurons &= mask.masks[site]
+            masks = parse_neurons(spec, model, site, encoding, settings.any_model)
+            _check_site(next((other for other in masks if other != site), site), site, name)
+        neurons &= masks[site]
     if layers is not None and not neurons.any():
         raise UserError("--steer-layers, with any --steer-mask, leaves no neuron to edit; widen them")
     if (amount := settings.of_vector(index, "topk")) is not None:
@@ -145,7 +159,7 @@ def _addition(
     if isinstance(vector, Steering):
         neurons &= vector.tensors.get("neurons", neurons).bool()
         vector = Edit(vector.name, vector.change, site)
-    return Addition(vector, neurons, 0.0 if alpha == 0 else settings.of_vector(index, "strength", 1.0))
+    return vector, neurons, 0.0 if alpha == 0 else settings.of_vector(index, "strength", 1.0)
 
 
 def _check_site(found: str, site: str, name: str) -> None:
@@ -174,32 +188,28 @@ def _restepped(vector: Steering | Edit, name: str, alpha: float | None, seed: in
     return replace(vector, tensors={**vector.tensors, "vector": step * (length / step.norm())})
 
 
-def _add_assignments(
-    members: Sequence[MemberPlan], settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str
-) -> None:
+def _held(settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str) -> list[Intervention]:
     wanted = [("--ablate-neurons", spec, 0.0) for spec in settings.ablate]
     wanted += [("--set-neurons", spec, value) for spec, value in settings.set]
+    held: list[Intervention] = []
     for flag, spec, value in wanted:
         with located(flag):
-            for member in _matching(parse_neurons(spec, models[0], DEFAULT_SITE, encoding).fingerprint, models):
-                neurons = parse_neurons(spec, models[member], DEFAULT_SITE, encoding)
-                for site, mask in neurons.masks.items():
-                    models[member].check(
-                        str(spec), site, models[member].shape(site), neurons.fingerprint, settings.any_model
-                    )
-                    for held in members[member].assignments:
-                        if held.site == site and (held.neurons & mask & (held.values != value)).any():
-                            raise UserError(
-                                f"{spec} includes a neuron that is already held at another value; name it once"
-                            )
-                    members[member].assignments.append(Assignment(site, mask, torch.full(mask.shape, value)))
+            for member in _matching(fingerprint_of(spec), models):
+                masks = parse_neurons(spec, models[member], DEFAULT_SITE, encoding, settings.any_model)
+                for site, mask in masks.items():
+                    others = (each for each in held if (each.member, each.site) == (member, site))
+                    if any(other.amount != value and (other.neurons & mask).any() for other in others):
+                        raise UserError(f"{spec} includes a neuron that is already held at another value; name it once")
+                    held.append(Intervention(member, site, mask, value))
+    return held
 
 
-def _content(edit: Edit) -> list[object]:
-    steering = getattr(edit.change, "__self__", None)
+def _content(edit: Edit | None, is_named: bool) -> list[object]:
+    steering = getattr(edit and edit.change, "__self__", None)
     if not isinstance(steering, Steering):
-        return [edit.site, edit.name]
-    return [edit.site, *(part for key in METHODS[steering.method].shapes for part in (key, steering.tensors[key]))]
+        return [edit and edit.name]
+    tensors = (part for key in METHODS[steering.method].shapes for part in (key, steering.tensors[key]))
+    return [is_named and steering.name, *tensors]
 
 
 def _hash(*parts: object) -> str:

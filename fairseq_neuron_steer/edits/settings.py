@@ -16,6 +16,7 @@ from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.text.ranges import split_entries
 
 Settings = TypeVar("Settings", bound="_Settings")
+_LARGEST_FLOAT32 = 3.4e38
 
 
 def finite_number(value: object) -> float:
@@ -23,8 +24,8 @@ def finite_number(value: object) -> float:
         number = float(str(value))
     except ValueError:
         number = math.nan
-    if not math.isfinite(number):
-        raise UserError(f"'{value}' is not a finite number; write one such as 0.5")
+    if not abs(number) <= _LARGEST_FLOAT32:
+        raise UserError(f"'{value}' is not a finite number in float32; write one such as 0.5")
     return number
 
 
@@ -77,7 +78,7 @@ def _for_each_vector(flag: str, help: str, **options: Any) -> Any:
 @dataclass(frozen=True)
 class _Settings:
     def __post_init__(self) -> None:
-        for setting in fields(self):
+        for setting in self.by_flag().values():
             given, parse = getattr(self, setting.name), setting.metadata["parse"] or (lambda value: value)
             value: Any = setting.default if given is None else given
             with located("--" + setting.metadata["flag"]):
@@ -95,7 +96,7 @@ class _Settings:
     @classmethod
     def by_flag(cls) -> dict[str, Field[Any]]:
         """The fields, keyed by their flags without the leading dashes."""
-        return {setting.metadata["flag"]: setting for setting in fields(cls)}
+        return {setting.metadata["flag"]: setting for setting in fields(cls) if setting.metadata}
 
     @classmethod
     def add_flags(cls, parser: argparse.ArgumentParser, title: str) -> None:
@@ -221,6 +222,9 @@ class RecordSettings(_Settings):
         "dump-dtype", "of the stored values (default float32)", "float32", **_one_of("float32", "float16")
     )
 
+    # For fitting, whose edits reach EOS too: with the unit "token", it gets a row.
+    with_eos: bool = False
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", {"fp32": "float32", "fp16": "float16"}.get(self.dtype, self.dtype))
         super().__post_init__()
@@ -231,18 +235,18 @@ class RunSettings(_Settings):
     """How to compute."""
 
     precision: str = _setting(
-        "precision", "arithmetic of the tuned path (default fp32)", "fp32", **_one_of("fp32", "bf16", "int8")
+        "precision", "arithmetic of the fast path (default fp32)", "fp32", **_one_of("fp32", "bf16", "int8")
     )
     fast_path: bool = _setting("no-fast-path", "run fairseq's modules as they are", True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.precision != "fp32" and not self.fast_path:
-            raise UserError(f"--precision {self.precision} belongs to the tuned path; drop it or --no-fast-path")
+            raise UserError(f"--precision {self.precision} belongs to the fast path; drop it or --no-fast-path")
 
 
 @dataclass(frozen=True)
-class Request:
+class Flags:
     """All that a command line asks of a run."""
 
     steering: SteeringSettings
@@ -255,7 +259,7 @@ class Request:
         return self.record.path if self.record else None
 
     @classmethod
-    def from_args(cls, args: argparse.Namespace) -> Request:
+    def from_args(cls, args: argparse.Namespace) -> Flags:
         steering, record, run = (kind.flags_in(args) for kind in (SteeringSettings, RecordSettings, RunSettings))
         if record and "dump-activations" not in record:
             raise UserError(f"--{next(iter(record))} has nothing to act on; add --dump-activations FILE")

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from distributed import Client, Future, KilledWorker
 from distributed.protocol import pickle
 
-from fairseq_neuron_steer.experiments.jobs import Job, Outcome
-from fairseq_neuron_steer.experiments.runners import LoadedModel, ModelSource, Pending, Runner
+from fairseq_neuron_steer.engine.requests import Request, Result
+from fairseq_neuron_steer.experiments.model import ModelSource, job_size
 from fairseq_neuron_steer.experiments.worker import run_job
 from fairseq_neuron_steer.files.errors import UserError, notify
 
@@ -42,19 +45,24 @@ def connected(address: str) -> Iterator[Client]:
         client.close()
 
 
-class ClusterRunner(Runner):
-    def __init__(self, model: LoadedModel, source: ModelSource, client: Client) -> None:
-        super().__init__(model)
-        self._source, self._client = source, client
+class Cluster:
+    def __init__(self, client: Client, source: ModelSource, identity: str) -> None:
+        self._client, self._model = client, (source, identity)
         self._workers, self._counted_at = 0, -float("inf")
 
-    def submit(self, job: Job) -> Pending:
-        message = pickle.dumps((self._source, self.model.identity, pickle.dumps(job.portable())))
-        with self._failures_explained():
-            return partial(self._wait, self._client.submit(run_job, message, pure=False))
-
-    def ahead(self) -> int:
-        return _JOBS_A_WORKER * max(1, self._count_workers())
+    def run(self, requests: Iterable[Request]) -> Iterator[Result]:
+        """As `Translator.run`, reading no further ahead than keeps the workers busy."""
+        waiting: deque[Future] = deque()
+        remaining = iter(requests)
+        for first in remaining:
+            job = [first, *itertools.islice(remaining, job_size(first.search) - 1)]
+            message = pickle.dumps((*self._model, pickle.dumps(list(map(_portable, job)))))
+            with self._failures_explained():
+                waiting.append(self._client.submit(run_job, message, pure=False))
+            while len(waiting) > _JOBS_A_WORKER * max(1, self._count_workers()):
+                yield from self._wait(waiting.popleft())
+        while waiting:
+            yield from self._wait(waiting.popleft())
 
     def _count_workers(self) -> int:
         """Workers come and go, as a batch system grants and ends them."""
@@ -63,7 +71,7 @@ class ClusterRunner(Runner):
                 self._workers, self._counted_at = len(self._client.nthreads()), time.monotonic()
         return self._workers
 
-    def _wait(self, future: Future) -> Outcome:
+    def _wait(self, future: Future) -> list[Result]:
         has_told = False
         with self._failures_explained():
             while True:
@@ -89,3 +97,12 @@ class ClusterRunner(Runner):
             if self._client.status == "running" and not isinstance(error, CancelledError):
                 raise
             raise UserError("the Dask scheduler went away before the end; start it again, and run again") from None
+
+
+def _portable(request: Request) -> Request:
+    """The same request without the tokeniser, which aligning its words would need."""
+    sentence = request.sentence
+    needs_words = request.record is not None or any(aim.words is not None for aim in request.aims.values())
+    return replace(
+        request, sentence=replace(sentence, align=partial(list, sentence.word_of_piece if needs_words else ()))
+    )

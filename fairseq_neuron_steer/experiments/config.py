@@ -4,29 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from yaml import MappingNode, Node
 
 from fairseq_neuron_steer.edits.settings import RunSettings
+from fairseq_neuron_steer.engine.requests import Search
+from fairseq_neuron_steer.experiments import text_yaml
 from fairseq_neuron_steer.experiments.corpus import Corpus
 from fairseq_neuron_steer.experiments.grid import FLAGS, Point, beside, existing_file, expand
-from fairseq_neuron_steer.experiments.jobs import Search
-from fairseq_neuron_steer.experiments.runners import ModelSource
-from fairseq_neuron_steer.experiments.typed_yaml import Entry, flag_spelling, read_yaml
+from fairseq_neuron_steer.experiments.model import ModelSource
+from fairseq_neuron_steer.experiments.text_yaml import at, flag_spelling, is_nothing, listed, one
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES
 
-_REQUIRED = ("model", "input", "grid")
-_SKIP_OVERLONG = ("skip-overlong", "skip-invalid-size-inputs-valid-test")
-KEYS = (
-    *_REQUIRED,
-    *("references", "detect", "lang", "title", "average-over", "encoding", *_SKIP_OVERLONG),
-    *("beam", "batch-size", "max-len-b"),
-    *("checkpoint", "source-lang", "target-lang", "user-dir", "device", "precision", "no-fast-path"),
-)
 # BLEU against the unedited translation goes by this name.
 BASELINE = "baseline"
 
@@ -49,43 +45,36 @@ class SweepConfig:
     @classmethod
     def load(cls, path: PathLike, encoding: str = "utf-8") -> SweepConfig:
         """`encoding` is the config's own, and the default for the texts that it names."""
-        document, text = read_yaml(path, encoding)
-        entries = document.settings(KEYS, FLAGS, "indent it under grid")
-        for key in _REQUIRED:
-            if key not in entries or entries[key].is_nothing:
-                raise UserError(f"{path}: '{key}' is missing; a sweep needs {', '.join(_REQUIRED)}")
+        root, text = text_yaml.read_yaml(path, encoding)
+        nodes = text_yaml.by_key(root, KEYS, FLAGS, "indent it under grid")
         folder = Path(path).parent
-
-        def get(key: str, read: Callable[[Entry], Any] = Entry.text, default: Any = None) -> Any:
-            return default if key not in entries or entries[key].is_nothing else read(entries[key])
-
-        is_fast = not get("no-fast-path", Entry.switch, False)
-        run = get("precision", lambda entry: _run_settings(entry, is_fast), RunSettings(fast_path=is_fast))
-        languages = get("source-lang"), get("target-lang")
-        user_dir = get("user-dir", lambda entry: _imported(entry, folder))
-        points = expand(entries["grid"], folder, KEYS)
+        try:
+            keys = _Keys.model_validate({k: node for k, node in nodes.items() if not is_nothing(node)}, context=folder)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["type"] == "missing":
+                raise UserError(f"{path}: '{first['loc'][0]}' is missing; a sweep needs model, input, grid") from None
+            with at(first["input"], ": ".join(map(str, first["loc"]))):
+                raise first["ctx"]["error"] from None
+        points = expand(keys.grid, folder, KEYS)
+        for flag in keys.average_over:
+            if not any(flag in point.labels for point in points):
+                with at(nodes["average-over"], "average-over"):
+                    raise UserError(f"'{flag}' is not a key of the grid; name one that is")
+        run = RunSettings(keys.precision, not keys.no_fast_path)
+        languages = keys.source_lang, keys.target_lang
         return cls(
             path=Path(path),
             text=text,
-            title=get("title", default=Path(path).stem),
-            model=ModelSource(
-                _model(get("model"), folder), get("checkpoint"), *languages, run, get("device"), user_dir
-            ),
-            corpus=Corpus(
-                _file(entries["input"], folder),
-                get("encoding", default=encoding),
-                any(get(key, Entry.switch) for key in _SKIP_OVERLONG),
-            ),
-            references=get("references", lambda entry: _references(entry, folder), {}),
-            detect=get("detect", _attributes, []),
-            lang=get("lang", lambda entry: entry.text().lower()),
-            search=Search(
-                get("beam", Entry.whole_number, Search.beam),
-                get("batch-size", Entry.whole_number),
-                get("max-len-b", Entry.whole_number),
-            ),
+            title=keys.title or Path(path).stem,
+            model=ModelSource(keys.model, keys.checkpoint, *languages, run, keys.device, keys.user_dir),
+            corpus=Corpus(keys.input, keys.encoding or encoding, keys.skip_overlong or keys.skip_invalid),
+            references=keys.references,
+            detect=keys.detect,
+            lang=keys.lang and keys.lang.lower(),
+            search=Search(keys.beam, keys.batch_size, keys.max_len_b),
             points=points,
-            average_over=get("average-over", lambda entry: _averaged(entry, points), ["steer-seed"]),
+            average_over=["steer-seed", *keys.average_over],
         )
 
     def files(self) -> list[str]:
@@ -94,60 +83,86 @@ class SweepConfig:
         return list(dict.fromkeys([str(self.path), str(self.corpus.path), *self.references.values(), *steering]))
 
 
-def _file(entry: Entry, folder: Path) -> str:
-    name = entry.text()
-    with entry.located():
-        return existing_file(folder, name)
+def _whole_number(node: Node) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", one(node)):
+        raise UserError(f"'{one(node)}' is not a whole number of at least 1")
+    return int(one(node))
 
 
-def _model(name: str, folder: Path) -> str:
+def _model(node: Node, info: Any) -> str:
     """A folder of that name where the command happens to run is not the config's."""
-    return beside(folder, name) if os.path.exists(beside(folder, name)) or os.path.exists(name) else name
+    path = beside(info.context, name := one(node))
+    return path if os.path.exists(path) or os.path.exists(name) else name
 
 
-def _imported(entry: Entry, folder: Path) -> str:
+def _imported(node: Node, info: Any) -> str:
     """Imported at once, so that the grid can name the edits that it registers."""
-    path = beside(folder, entry.text())
-    if not os.path.isdir(path):
-        entry.refuse(f"{path}: no such folder; paths start at the config's folder")
+    if not os.path.isdir(path := beside(info.context, one(node))):
+        raise UserError(f"{path}: no such folder; paths start at the config's folder")
     from fairseq_neuron_steer.translator import import_user_dir
 
     import_user_dir(path)
     return path
 
 
-def _run_settings(precision: Entry, is_fast: bool) -> RunSettings:
-    name = precision.text()
-    with precision.located():
-        return RunSettings(name, is_fast)
+def _precision(node: Node, info: Any) -> str:
+    return RunSettings(one(node), not info.data.get("no_fast_path")).precision
 
 
-def _references(entry: Entry, folder: Path) -> dict[str, str]:
+def _named(node: Node) -> dict[str, Node]:
     """A file that is given no name goes by its stem."""
-    references: dict[str, str] = {}
-    for item in entry.items():
-        for name, file in (item.pairs() if item.is_mapping else {Path(item.text()).stem: item}).items():
-            if name.casefold() in (BASELINE, *map(str.casefold, references)):
-                entry.refuse(f"the name '{name}' is taken; give each file its own, as in {{active: a.de, human: h.de}}")
-            references[name] = _file(Entry(file.node, file.file, f"references: {name}"), folder)
-    return references
+    files: dict[str, Node] = {}
+    for item in listed(node):
+        for key, file in text_yaml.pairs(item) if isinstance(item, MappingNode) else [(None, item)]:
+            name = one(key) if key else Path(one(file)).stem
+            if name.casefold() in (BASELINE, *map(str.casefold, files)):
+                raise UserError(f"the name '{name}' is taken; give each file its own, as in {{one: a.de, two: b.de}}")
+            files[name] = file
+    return files
 
 
-def _words(entry: Entry) -> list[str]:
-    words = (word for item in entry.items() for word in re.split(r"[\s,;]+", item.text()) if word)
+def _words(node: Node) -> list[str]:
+    words = (word for item in listed(node) for word in re.split(r"[\s,;]+", one(item)) if word)
     return list(dict.fromkeys(map(flag_spelling, words)))
 
 
-def _attributes(entry: Entry) -> list[str]:
+def _attributes(node: Node) -> list[str]:
     known = dict.fromkeys(name for table in ATTRIBUTES.values() for name in table)
-    for name in _words(entry):
-        if name not in known:
-            entry.refuse(f"'{name}' cannot be detected; choose from {', '.join(known)}")
-    return _words(entry)
+    if unknown := [name for name in _words(node) if name not in known]:
+        raise UserError(f"'{unknown[0]}' cannot be detected; choose from {', '.join(known)}")
+    return _words(node)
 
 
-def _averaged(entry: Entry, points: list[Point]) -> list[str]:
-    for flag in _words(entry):
-        if not any(flag in point.labels for point in points):
-            entry.refuse(f"'{flag}' is not a key of the grid; name one that is")
-    return ["steer-seed", *_words(entry)]
+_Text = Annotated[str | None, BeforeValidator(one)]
+_Switch = Annotated[bool, BeforeValidator(text_yaml.switch)]
+_Count = Annotated[int, BeforeValidator(_whole_number)]
+_File = Annotated[str, BeforeValidator(lambda node, info: existing_file(info.context, one(node)))]
+
+
+class _Keys(BaseModel, alias_generator=flag_spelling):
+    """What a config may say. Each value comes as a YAML node, and the context is the config's folder."""
+
+    model: Annotated[str, BeforeValidator(_model)]
+    input: _File
+    grid: Any
+    references: Annotated[dict[str, _File], BeforeValidator(_named)] = {}
+    detect: Annotated[list[str], BeforeValidator(_attributes)] = []
+    lang: _Text = None
+    title: _Text = None
+    average_over: Annotated[list[str], BeforeValidator(_words)] = []
+    encoding: _Text = None
+    skip_overlong: _Switch = False
+    skip_invalid: _Switch = Field(False, alias="skip-invalid-size-inputs-valid-test")
+    beam: _Count = Search.beam
+    batch_size: _Count | None = None
+    max_len_b: _Count | None = None
+    checkpoint: _Text = None
+    source_lang: _Text = None
+    target_lang: _Text = None
+    user_dir: Annotated[str | None, BeforeValidator(_imported)] = None
+    device: _Text = None
+    no_fast_path: _Switch = False
+    precision: Annotated[str, BeforeValidator(_precision)] = RunSettings.precision
+
+
+KEYS = [str(field.alias) for field in _Keys.model_fields.values()]

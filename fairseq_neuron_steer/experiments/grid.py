@@ -7,15 +7,17 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from yaml import Node
+
 from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS
 from fairseq_neuron_steer.edits.settings import SteeringSettings
 from fairseq_neuron_steer.edits.steering import ready_files
-from fairseq_neuron_steer.experiments.typed_yaml import Entry
+from fairseq_neuron_steer.experiments.text_yaml import at, by_key, is_nothing, listed, one, switch
 from fairseq_neuron_steer.files.errors import UserError
 
 MAX_POINTS = 10_000
@@ -23,14 +25,6 @@ FLAGS = SteeringSettings.by_flag()
 _SEED_RANGE = re.compile(r"([0-9]{1,9})\s*(?:-|–|\.\.)\s*([0-9]{1,9})")
 # What may follow a file's name in NEURONS and NEURONS=VALUE.
 _AFTER_FILE = re.compile(r"(?i)(?:(?::top|:bottom)?:[^:/\\=]+)?(?:=[^=/\\]*)?$")
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """One value of one key. A `value` of None leaves the flag out."""
-
-    label: str
-    value: Any
 
 
 @dataclass(frozen=True)
@@ -45,26 +39,57 @@ class Point:
         return ", ".join(f"{flag}: {label}" for flag, label in self.labels.items() if label) or "no edit"
 
 
-def expand(entry: Entry, folder: Path, other_keys: Collection[str]) -> list[Point]:
+def expand(node: Node, folder: Path, other_keys: Collection[str]) -> list[Point]:
     """The baseline, then every combination of each grid, its last key changing fastest. Paths start at `folder`."""
-    grids, count = [], 0
-    for item in entry.items():
-        axes = item.settings(FLAGS, other_keys, "it is the same for the whole sweep, so put it beside model")
-        if not axes:
-            item.refuse("no flag is named; add one, such as steer-vector: [FILE]")
-        grids.append({flag: _choices(values, folder) for flag, values in axes.items()})
-        count += math.prod(map(len, grids[-1].values()))
-        _refuse_too_many(entry, count)
-    if not grids:
-        entry.refuse("no flag is named; add one, such as steer-vector: [FILE]")
     points = [Point(0, {}, SteeringSettings())]
-    for number, grid in enumerate(grids, start=1):
-        for choices in itertools.product(*grid.values()):
-            chosen = dict(zip(grid, choices, strict=True))
-            with entry.located():
-                settings = SteeringSettings.from_flags({flag: choice.value for flag, choice in chosen.items()})
-            points.append(Point(number, {flag: choice.label for flag, choice in chosen.items()}, settings))
+    with at(node, "grid"):
+        if not (items := listed(node)) or not all(item.value for item in items):
+            raise UserError("no flag is named; add one, such as steer-vector: [FILE]")
+    for number, item in enumerate(items, start=1):
+        flags = by_key(item, FLAGS, other_keys, "it is the same for the whole sweep, so put it beside model", "grid")
+        axes = [list(itertools.islice(_axis(*flag, folder), MAX_POINTS + 1)) for flag in flags.items()]
+        with at(item, "grid"):
+            if (count := len(points) - 1 + math.prod(map(len, axes))) > MAX_POINTS:
+                raise UserError(f"{count:,} points or more, over the limit of {MAX_POINTS:,}; split the sweep")
+            for choices in itertools.product(*axes):
+                labels, values = (dict(zip(flags, column, strict=True)) for column in zip(*choices, strict=True))
+                points.append(Point(number, labels, SteeringSettings.from_flags(values)))
     return points
+
+
+def _axis(flag: str, node: Node, folder: Path) -> Iterator[tuple[str, Any]]:
+    """A flag's labels and values. A value of None leaves the flag out."""
+    with at(node, flag):
+        if not (items := listed(node)) or node.value == "":
+            raise UserError("no values are given; list some, or remove the key")
+    for item in items:
+        text = item.value.strip() if isinstance(item.value, str) else ""
+        with at(item, flag):
+            if is_nothing(item):
+                yield "", None
+            elif isinstance(FLAGS[flag].default, bool):
+                yield str(switch(item)).lower(), switch(item)
+            elif flag == "steer-seed" and (ends := _SEED_RANGE.fullmatch(text)):
+                if not (seeds := range(int(ends[1]), int(ends[2]) + 1)):
+                    raise UserError(f"'{text}' is not a rising range such as 0-99")
+                yield from ((str(seed), seed) for seed in seeds)
+            elif FLAGS[flag].metadata.get("names") == "file" and "*" in text and (files := _matches(text, folder)):
+                yield from ((os.path.relpath(file, folder), [file]) for file in files)
+            else:
+                yield _choice([one(part) for part in listed(item)], FLAGS[flag].metadata, folder)
+
+
+def _choice(texts: list[str], setting: Mapping[str, Any], folder: Path) -> tuple[str, list[str]]:
+    """Several texts repeat the flag, as for several vectors at once."""
+    if not texts:
+        raise UserError("an empty list is no value; write none to leave the flag out")
+    for text in texts if setting["parse"] else ():
+        try:
+            setting["parse"](text)
+        except UserError as error:
+            raise UserError(f"{error}{', and put several in [brackets]' * (', ' in text)}") from None
+    find = {"file": _file_or_name, "neurons": _neurons}.get(setting.get("names", ""))
+    return " + ".join(texts), [find(text, folder) if find else text for text in texts]
 
 
 def beside(folder: Path, name: str) -> str:
@@ -80,62 +105,8 @@ def existing_file(folder: Path, name: str) -> str:
     return os.path.abspath(path) if path == "-" else path
 
 
-def _refuse_too_many(entry: Entry, count: int) -> None:
-    if count > MAX_POINTS:
-        entry.refuse(f"{count:,} points or more, over the limit of {MAX_POINTS:,}; split it into several sweeps")
-
-
-def _choices(entry: Entry, folder: Path) -> list[_Choice]:
-    if not entry.items() or (entry.is_nothing and not entry.node.value):
-        entry.refuse("no values are given; list some, or remove the key")
-    choices: list[_Choice] = []
-    for item in entry.items():
-        if item.is_nothing:
-            choices.append(_Choice("", None))
-        elif isinstance(FLAGS[entry.key].default, bool):
-            choices.append(_Choice(str(item.switch()).lower(), item.switch()))
-        elif entry.key == "steer-seed" and not item.is_list and (ends := _SEED_RANGE.fullmatch(item.text())):
-            seeds = range(int(ends[1]), int(ends[2]) + 1)
-            if not seeds:
-                item.refuse(f"'{item.text()}' is not a rising range such as 0-99")
-            _refuse_too_many(entry, len(seeds))
-            choices += [_Choice(str(seed), seed) for seed in seeds]
-        elif not item.is_list and (files := _matching_files(item, folder)):
-            choices += [_Choice(os.path.relpath(file, folder), [file]) for file in files]
-        else:
-            choices.append(_choice(item, folder))
-        _refuse_too_many(entry, len(choices))
-    return choices
-
-
-def _matching_files(item: Entry, folder: Path) -> list[str]:
-    """A pattern such as fits/*.pt gives a value for each file."""
-    if FLAGS[item.key].metadata["metavar"] != "FILE" or "*" not in item.text():
-        return []
-    return sorted(os.path.join(folder, name) for name in glob.glob(os.path.expanduser(item.text()), root_dir=folder))
-
-
-def _choice(item: Entry, folder: Path) -> _Choice:
-    """A list inside the list repeats the flag, as for several vectors at once."""
-    texts = [part.text() for part in item.items()]
-    if not texts:
-        item.refuse("an empty list is no value; write none to leave the flag out")
-    setting = FLAGS[item.key].metadata
-    with item.located():
-        for text in texts if setting["parse"] else ():
-            try:
-                setting["parse"](text)
-            except UserError as error:
-                raise UserError(f"{error}{', and put several in [brackets]' * (', ' in text)}") from None
-        return _Choice(" + ".join(texts), _with_files_found(texts, setting["metavar"], folder))
-
-
-def _with_files_found(texts: Sequence[str], metavar: str, folder: Path) -> list[str]:
-    if metavar == "FILE":
-        return [_file_or_name(text, folder) for text in texts]
-    if metavar.startswith("NEURONS"):
-        return [_neurons(text, folder) for text in texts]
-    return list(texts)
+def _matches(pattern: str, folder: Path) -> list[str]:
+    return sorted(os.path.join(folder, name) for name in glob.glob(os.path.expanduser(pattern), root_dir=folder))
 
 
 def _file_or_name(text: str, folder: Path) -> str:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import uuid
 from collections.abc import Iterable
-from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
 from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS
 from fairseq_neuron_steer.edits.plan import Plan
@@ -15,6 +16,16 @@ from fairseq_neuron_steer.text.sentences import Sentence
 
 _THIS_PROCESS = uuid.uuid4().hex
 _READ_BYTES = 1 << 20
+PACKAGES = (
+    "fairseq-neuron-steer",
+    "fairseq",
+    "fairseq-fixed",
+    "torch",
+    "numpy",
+    "sacremoses",
+    "sentencepiece",
+    "subword-nmt",
+)
 
 
 def digest(*parts: object) -> str:
@@ -30,16 +41,22 @@ def file_digest(path: PathLike) -> str:
     return content.hexdigest()
 
 
-def edit_digest(plan: Plan) -> str:
-    """Word numbers are left to `text_digest`. An edit in Python may change unseen, so no later run reuses it."""
-    return digest(replace(plan, words=None).digest(), _THIS_PROCESS if plan.names & REGISTERED_EDITS.keys() else None)
+def code_digests(folder: PathLike) -> dict[str, str]:
+    return {file.relative_to(folder).as_posix(): file_digest(file) for file in sorted(Path(folder).rglob("*.py"))}
+
+
+def result_key(model_identity: str, plan: Plan, *settings: object) -> str:
+    """An edit in Python may change unseen, so no later process reuses its results."""
+    process = _THIS_PROCESS if plan.names & REGISTERED_EDITS.keys() else None
+    return digest(model_identity, installed_versions(*PACKAGES), plan.digest(), process, settings)
 
 
 def text_digest(sentences: Iterable[Sentence]) -> str:
-    """The lines as the model reads them, and what each asks to have edited."""
-    return digest([(s.index, s.words, s.ids, _aims(s), _ordered(s.only_words)) for s in sentences])
+    """The lines as they were typed, and as the model reads them."""
+    return digest([(sentence.index, sentence.line, sentence.ids) for sentence in sentences])
 
 
+@functools.cache
 def installed_versions(*packages: str) -> dict[str, str]:
     versions = {}
     for package in packages:
@@ -48,12 +65,3 @@ def installed_versions(*packages: str) -> dict[str, str]:
         except PackageNotFoundError:
             continue
     return versions
-
-
-def _aims(sentence: Sentence) -> object:
-    aims = sentence.own_aims
-    return None if aims is None else sorted((name, aim.strength, _ordered(aim.words)) for name, aim in aims.items())
-
-
-def _ordered(words: frozenset[int] | None) -> list[int] | None:
-    return None if words is None else sorted(words)

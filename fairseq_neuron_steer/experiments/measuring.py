@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from fairseq_neuron_steer.engine.requests import Result
 from fairseq_neuron_steer.experiments.config import BASELINE
-from fairseq_neuron_steer.experiments.store import Translation
 from fairseq_neuron_steer.language.detectors import Detector
 from fairseq_neuron_steer.language.pipelines import PIPELINES
 from fairseq_neuron_steer.language.scoring import Report, Scorer
@@ -28,8 +28,9 @@ class Measurer:
         self._baseline_labels = _labels(report)
         self.signatures = report.signatures
 
-    def __call__(self, translation: Translation) -> Measured:
-        reports = {name: scorer(translation.lines) for name, scorer in self._scorers.items()}
+    def __call__(self, results: Sequence[Result]) -> Measured:
+        lines, cut_off = [result.text for result in results], sum(result.cut_off is not None for result in results)
+        reports = {name: scorer(lines) for name, scorer in self._scorers.items()}
         first = next(iter(reports.values()))
         comparison = first.baseline
         assert comparison is not None
@@ -45,12 +46,12 @@ class Measurer:
             if getattr(comparison, name) is not None
         }
         worst = [line.line - 1 for line in comparison.worst_lines]
-        return Measured(scores, counts | {"cut_off": translation.cut_off}, self._examples(translation, first, worst))
+        return Measured(scores, counts | {"cut_off": cut_off}, self._examples(lines, first, worst))
 
-    def _examples(self, translation: Translation, report: Report, worst: Sequence[int]) -> list[Example]:
+    def _examples(self, lines: Sequence[str], report: Report, worst: Sequence[int]) -> list[Example]:
         """The first lines of each kind, not the best ones, and the lines that fell most."""
         before, after = self._baseline_labels, _labels(report)
-        changed = [index for index, line in enumerate(translation.lines) if line != self._baseline[index]]
+        changed = [index for index, line in enumerate(lines) if line != self._baseline[index]]
         kinds = {
             "flipped": [index for index in changed if before[index] != after[index]],
             "changed": [index for index in changed if before[index] == after[index]],
@@ -59,7 +60,7 @@ class Measurer:
         examples: dict[int, Example] = {}
         for kind, indices in kinds.items():
             for index in indices[:_EXAMPLES_OF_A_KIND]:
-                example = Example(index, kind, translation.lines[index], before[index], after[index])
+                example = Example(index, kind, lines[index], before[index], after[index])
                 examples.setdefault(index, example)
         return list(examples.values())
 

@@ -11,14 +11,17 @@ from fairseq_neuron_steer.files.tables import TableWriter
 from fairseq_neuron_steer.reports.sweep_results import Measured, Setting
 
 TRANSLATIONS = "translations"
+# By a translation's key. None stands for an edit that made the activations overflow.
+Measurements = Mapping[str, Measured | None]
 
 
-def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured: Mapping[str, Measured]) -> None:
+def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured: Measurements) -> None:
     """Every point has its row from the start, so a table with `pending` rows cannot pass for a whole one."""
     rows: list[dict[str, object]] = []
     flags = dict.fromkeys((flag for point in config.points for flag in point.labels), "")
     for number, (point, key) in enumerate(zip(config.points, keys, strict=True)):
-        rows.append({"point": number or "baseline", "status": "done" if key in measured else "pending"})
+        status = "pending" if key not in measured else "done" if measured[key] else "overflow"
+        rows.append({"point": number or "baseline", "status": status})
         rows[-1] |= flags | dict(point.labels)
         if result := measured.get(key):
             rows[-1] |= {name: score.value for name, score in result.scores.items()} | dict(result.counts)
@@ -30,15 +33,14 @@ def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured
     _write(path, rows)
 
 
-def group_settings(config: SweepConfig, keys: Sequence[str], measured: Mapping[str, Measured]) -> list[Setting]:
+def group_settings(config: SweepConfig, keys: Sequence[str], measured: Measurements) -> list[Setting]:
     """The baseline first. A point that the grid lists twice counts once."""
-    groups: dict[tuple, dict[tuple, str]] = {}
+    groups: dict[tuple, dict[tuple, Measured]] = {}
     for point, key in zip(config.points, keys, strict=True):
         labels = tuple(item for item in point.labels.items() if item[0] not in config.average_over)
-        groups.setdefault((point.grid, labels), {})[tuple(point.labels.values())] = key
-    return [
-        Setting(grid, dict(labels), [measured[key] for key in runs.values()]) for (grid, labels), runs in groups.items()
-    ]
+        if result := measured[key]:
+            groups.setdefault((point.grid, labels), {})[tuple(point.labels.values())] = result
+    return [Setting(grid, dict(labels), list(runs.values())) for (grid, labels), runs in groups.items()]
 
 
 def write_summary(path: Path, settings: Sequence[Setting]) -> None:

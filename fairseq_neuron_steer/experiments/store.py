@@ -1,54 +1,93 @@
-"""A sweep's translations, each a plain text file named by all that decided it."""
+"""Finished results, each job's in plain files named by all that decided them. Sweeps and --resume share it."""
 
 from __future__ import annotations
 
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from fairseq_neuron_steer.engine.requests import Request, Result
 from fairseq_neuron_steer.experiments.identity import file_digest
-from fairseq_neuron_steer.files.lines import read_lines
-from fairseq_neuron_steer.files.output import text_output, write_json
+from fairseq_neuron_steer.experiments.runners import Runner
+from fairseq_neuron_steer.files.output import replacing, text_output, write_json
+from fairseq_neuron_steer.records.recording import Recording
+from fairseq_neuron_steer.text.sentences import Sentence
 
 
 @dataclass(frozen=True)
-class Translation:
-    lines: list[str]
-    cut_off: int
+class Job:
+    """`requests` makes one for each sentence. It is called only if the store has no results for `key`."""
+
+    key: str
+    sentences: Sequence[Sentence]
+    requests: Callable[[], Iterable[Request]]
 
 
 class Store:
-    """Keeps each translation in all of `folders`: the sweep's own first, then any that sweeps share."""
+    """Keeps each job in all of `folders`: the run's own first, then any that runs share."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
+        self.reused_jobs = self.reused_lines = 0
 
-    def has(self, key: str) -> bool:
-        return any(_note(folder, key) for folder in self._folders)
+    def results(self, jobs: Iterable[Job], runner: Runner) -> Iterator[list[Result]]:
+        """Each job's, in order. Those that are missing are made, and kept."""
+        marked, ahead = itertools.tee((job, any(_note(each, job.key) for each in self._folders)) for job in jobs)
+        made = runner.run(request for job, is_there in ahead if not is_there for request in job.requests())
+        for job, is_there in marked:
+            results = self._get(job) if is_there else list(itertools.islice(made, len(job.sentences)))
+            self.reused_jobs += is_there
+            self.reused_lines += is_there * len(results)
+            self.put(job.key, results)
+            yield results
 
-    def get(self, key: str) -> Translation:
-        """A translation that `has` found, or that was `put`."""
+    def put(self, key: str, results: Sequence[Result]) -> None:
+        for folder in (each for each in self._folders if not _note(each, key)):
+            with text_output(folder / f"{key}.txt") as stream:
+                stream.writelines(result.text + "\n" for result in results)
+            note: dict[str, object] = {
+                "sha256": file_digest(folder / f"{key}.txt"),
+                "cut_off": sum(result.cut_off is not None for result in results),
+                "rows": [(r.cut_off, r.overflowed, r.recording and _layout(r.recording)) for r in results],
+            }
+            if arrays := [a for r in results if r.recording for sites in r.recording.values for a in sites.values()]:
+                with replacing(folder / f"{key}.npz") as scratch, open(scratch, "wb") as binary:
+                    np.savez(binary, *arrays)
+                note["sha256_npz"] = file_digest(folder / f"{key}.npz")
+            write_json(folder / f"{key}.json", note, indent=None)
+
+    def _get(self, job: Job) -> list[Result]:
         for folder in self._folders:
-            if note := _note(folder, key):
-                translation = Translation(list(read_lines(folder / f"{key}.txt")), note["cut_off"])
-                self.put(key, translation)
-                return translation
-        raise FileNotFoundError(2, "removed or changed during the sweep", str(self._folders[0] / f"{key}.txt"))
+            if note := _note(folder, job.key):
+                arrays = iter(_arrays(folder / f"{job.key}.npz") if "sha256_npz" in note else ())
+                lines, results = (folder / f"{job.key}.txt").read_bytes().decode().split("\n"), []
+                for sentence, text, (cut_off, overflowed, layout) in zip(
+                    job.sentences, lines, note["rows"], strict=False
+                ):
+                    recording = layout and Recording(layout[0], [{s: next(arrays) for s in own} for own in layout[1]])
+                    results.append(Result(sentence, (), recording, cut_off, overflowed, text))
+                return results
+        raise FileNotFoundError(2, "removed or changed during the run", str(self._folders[0] / f"{job.key}.txt"))
 
-    def put(self, key: str, translation: Translation) -> None:
-        for folder in self._folders:
-            if not _note(folder, key):
-                with text_output(folder / f"{key}.txt") as stream:
-                    stream.writelines(line + "\n" for line in translation.lines)
-                note = {"sha256": file_digest(folder / f"{key}.txt"), "cut_off": translation.cut_off}
-                write_json(folder / f"{key}.json", note, indent=None)
+
+def _layout(recording: Recording) -> tuple[Sequence[str], list[list[str]]]:
+    return recording.words, [list(sites) for sites in recording.values]
+
+
+def _arrays(file: Path) -> list[np.ndarray]:
+    with np.load(file, allow_pickle=False) as content:
+        return list(content.values())
 
 
 def _note(folder: Path, key: str) -> dict | None:
-    """What was written beside a translation, unless either has been lost, cut short or edited since."""
+    """What was written beside a job's results, unless any of it has been lost, cut short or edited since."""
     try:
         note = json.loads((folder / f"{key}.json").read_bytes())
-        return note if note["sha256"] == file_digest(folder / f"{key}.txt") and note["cut_off"] >= 0 else None
+        is_whole = "sha256_npz" not in note or note["sha256_npz"] == file_digest(folder / f"{key}.npz")
+        return note if is_whole and note["rows"] and note["sha256"] == file_digest(folder / f"{key}.txt") else None
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None

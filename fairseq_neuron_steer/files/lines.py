@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import itertools
 import os
 import sys
 import unicodedata
@@ -46,7 +47,12 @@ def read_lines(path: PathLike | None, encoding: str = "utf-8") -> Iterator[str]:
     A byte-order mark overrides `encoding`. Lines end at LF or CRLF; a lone CR ends lines only in a
     file that has no LF. Text is composed (NFC), as the models' vocabularies are.
     """
-    name = input_name(path)
+    return itertools.chain.from_iterable(read_bursts(path, encoding))
+
+
+def read_bursts(path: PathLike | None, encoding: str = "utf-8") -> Iterator[Iterator[str]]:
+    """`read_lines`, in the groups that arrive together. Only taking the next group can wait for a pipe."""
+    name, numbers = input_name(path), itertools.count(1)
     try:
         codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
     except LookupError:
@@ -55,18 +61,21 @@ def read_lines(path: PathLike | None, encoding: str = "utf-8") -> Iterator[str]:
         # read1 returns what has arrived, so a typed line is answered at once.
         chunks = iter(lambda: stream.read1(_CHUNK_BYTES), b"")  # type: ignore[union-attr]
         text, used = webencodings.iter_decode(chunks, codec, errors=__name__)
-        for number, line in enumerate(_split_lines(text), start=1):
-            if _UNDECODABLE in line or "\0" in line:
-                raise UserError(
-                    f"{name}, line {number}: not {used.name} text; save the file as UTF-8, "
-                    "or name its encoding with --encoding (such as cp1252, latin-1 or utf-16-le)"
-                )
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise UserError(
-                    f"{name}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters; "
-                    "put one sentence on each line"
-                )
-            yield unicodedata.normalize("NFC", line.translate(_STRAY_MARKS))
+        for lines in _split_lines(text):
+            yield (_checked(line, f"{name}, line {next(numbers)}", used.name) for line in lines)
+
+
+def _checked(line: str, place: str, encoding: str) -> str:
+    if _UNDECODABLE in line or "\0" in line:
+        raise UserError(
+            f"{place}: not {encoding} text; save the file as UTF-8, "
+            "or name its encoding with --encoding (such as cp1252, latin-1 or utf-16-le)"
+        )
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise UserError(
+            f"{place}: longer than the limit of {MAX_LINE_CHARACTERS:,} characters; put one sentence on each line"
+        )
+    return unicodedata.normalize("NFC", line.translate(_STRAY_MARKS))
 
 
 def count_lines(path: PathLike | None, encoding: str = "utf-8") -> int | None:
@@ -74,18 +83,18 @@ def count_lines(path: PathLike | None, encoding: str = "utf-8") -> int | None:
     return sum(1 for _ in read_lines(path, encoding)) if is_rereadable(path) else None
 
 
-def _split_lines(chunks: Iterable[str]) -> Iterator[str]:
+def _split_lines(chunks: Iterable[str]) -> Iterator[list[str]]:
     pending = ""
     has_line_feeds = False
     for chunk in chunks:
         *lines, pending = (pending + chunk).split("\n")
         has_line_feeds = has_line_feeds or bool(lines)
-        yield from (line.rstrip("\r") for line in lines)
+        yield [line.rstrip("\r") for line in lines]
         if len(pending) > MAX_LINE_CHARACTERS:
             if has_line_feeds or "\r" not in pending:
                 break
             *lines, pending = pending.split("\r")
-            yield from lines
+            yield lines
     if pending:
         pending = pending.removesuffix("\r")
-        yield from [pending] if has_line_feeds else pending.split("\r")
+        yield [pending] if has_line_feeds else pending.split("\r")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import shutil
@@ -17,7 +18,7 @@ from filelock import FileLock, Timeout
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike, is_standard_stream
 
-_LOCK_NAME = ".lock"
+_LOCK_NAME, _STAGED = ".lock", "results"
 
 
 def refuse_overwriting(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
@@ -84,19 +85,20 @@ def claimed(folder: PathLike) -> Iterator[Path]:
     except Timeout:
         raise UserError(f"another run is writing to {folder}; wait for it or choose another output") from None
     try:
+        remove_partial_files(Path(folder), _STAGED)
         yield Path(folder)
     finally:
         lock.release()
 
 
 @contextmanager
-def filling(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
+def staged_folder(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` together if the block ends well.
 
     Other files in `folder` stay, and none of `inputs` is replaced.
     """
     with claimed(folder) as target:
-        scratch = _scratch_beside(target / "results")
+        scratch = _scratch_beside(target / _STAGED)
         scratch.mkdir()
         try:
             yield scratch
@@ -107,6 +109,12 @@ def filling(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterato
                 os.replace(file, destination)
         finally:
             shutil.rmtree(scratch)
+
+
+def remove_partial_files(folder: Path, name: str | None = None) -> None:
+    """Clear what a killed run left of the output `name`, or of any. The caller holds the lock that such a run takes."""
+    for orphan in folder.glob(f".{'*' if name is None else glob.escape(name[:100])}.{'[0-9a-f]' * 8}.partial"):
+        shutil.rmtree(orphan) if orphan.is_dir() else orphan.unlink()
 
 
 def _scratch_beside(target: Path) -> Path:

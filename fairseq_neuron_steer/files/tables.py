@@ -81,6 +81,8 @@ def find_header(line: str, wanted: Sequence[str]) -> tuple[str, list[str]] | Non
 
 def read_filled_rows(path: PathLike | None, wanted: Sequence[str], encoding: str = "utf-8") -> list[Row]:
     """All the rows, of which there must be some. Each must fill every wanted column."""
+    if len(set(map(_key, wanted))) < len(wanted):
+        raise UserError(f"both sides of the pairs are the column '{wanted[0]}'; name two different columns")
     table = read_table(path, wanted, encoding)
     rows = list(table.rows)
     for row, column in itertools.product(rows, wanted):

@@ -12,13 +12,13 @@ import torch
 
 from fairseq_neuron_steer.edits.ranking import Amount, Ranking
 from fairseq_neuron_steer.edits.steering import Steering
+from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import located
-from fairseq_neuron_steer.fitting.forcing import Forcing
+from fairseq_neuron_steer.fitting.examples import Example, examples_of, soft_targets
 from fairseq_neuron_steer.fitting.held_back import assess
 from fairseq_neuron_steer.fitting.learners import GatedLearner, VectorLearner
-from fairseq_neuron_steer.fitting.lessons import Example, checked_sentences, examples_of, lessons_of
 from fairseq_neuron_steer.fitting.means import fit_means
-from fairseq_neuron_steer.fitting.quiet import Quiet, packaged_neutral_text, states_of
+from fairseq_neuron_steer.fitting.neutral import NeutralStates, packaged_neutral_text, states_of
 from fairseq_neuron_steer.fitting.selection import Selection
 from fairseq_neuron_steer.fitting.settings import MEAN_METHODS, FitSettings, Pair
 from fairseq_neuron_steer.fitting.training import Training
@@ -44,10 +44,10 @@ def fit(
     A plain tuple is a source and its paraphrase. `neutral` lines are ones that the edit must leave alone.
     Keywords are the fields of `FitSettings`, and messages call the pairs `name`.
     """
-    chosen = FitSettings(**settings)
+    chosen, model = FitSettings(**settings), model.with_plan(model.plan)
     given = [pair if isinstance(pair, Pair) else Pair(*pair) for pair in pairs]
-    quiet_lines = [sentence for sentence in checked_sentences(model, neutral, "the neutral text") if sentence.ids]
-    chosen.check_inputs(any(pair.translation is not None for pair in given), bool(quiet_lines))
+    neutral_lines = [sentence for sentence in model.sentences(neutral, "the neutral text") if sentence.ids]
+    chosen.check_inputs(any(pair.translation is not None for pair in given), bool(neutral_lines))
     layers, width = model.info.shape(chosen.site)
     with located("--neurons"):
         count = None if chosen.neurons is None else Amount.parse(chosen.neurons).of(layers * width)
@@ -58,7 +58,7 @@ def fit(
         steering = fit_means(model, sides, chosen)
     else:
         training, held = _split(examples)
-        steering = _learned(model, training, held, quiet_lines, count, chosen)
+        steering = _learned(model, training, held, neutral_lines, count, chosen)
         if held:
             steering = replace(steering, notes={**steering.notes, "held_back": assess(model, steering, held)})
     return replace(steering, notes={"pairs": len(given), "seed": chosen.seed, **steering.notes})
@@ -79,20 +79,22 @@ def _learned(
     count: int | None,
     settings: FitSettings,
 ) -> Steering:
-    forcing, chance = Forcing(model, training[0].source), random.Random(settings.seed)
-    lessons = lessons_of(forcing, [*held, *training])
+    forcing, chance = TeacherForcing(model.engine), random.Random(settings.seed)
+    targets = soft_targets(model, forcing, [*held, *training])
     sample = states_of(model, [example.source for example in training[:_SENTENCES_FOR_STATISTICS]], settings.site)
-    quiet = None
+    spared = None
     if settings.method == "gated":
         known = [*_paraphrases(training)[:_MOST_PARAPHRASES], *_some(neutral, _MOST_NEUTRAL_LINES, chance)]
         groups = (known, [] if neutral else packaged_neutral_text(model), _paraphrases(held))
-        quiet = Quiet(*(states_of(model, sentences, settings.site) for sentences in groups))
-        for states in (quiet.known, quiet.presumed):
+        spared = NeutralStates(*(states_of(model, sentences, settings.site) for sentences in groups))
+        for states in (spared.known, spared.presumed):
             sample += _some(states, _SENTENCES_FOR_STATISTICS, chance)
     tokens = torch.cat(sample, dim=1).float()
-    learner = GatedLearner(tokens, torch.Generator().manual_seed(settings.seed)) if quiet else VectorLearner(tokens)
+    learner = GatedLearner(tokens, torch.Generator().manual_seed(settings.seed)) if spared else VectorLearner(tokens)
     selection = Selection(learner.spread, count)
-    trained = Training(forcing, lessons[len(held) :], lessons[: len(held)], settings).run(learner, selection, quiet)
+    trained = Training(model, forcing, targets[len(held) :], targets[: len(held)], settings).run(
+        learner, selection, spared
+    )
     tensors = trained.tensors if count is None else trained.tensors | {"neurons": selection.kept}
     ranking = Ranking.from_scores(trained.importance.cpu().numpy(), settings.site, model.info.fingerprint, "saliency")
     return Steering(

@@ -8,8 +8,8 @@ from typing import Any
 from sacrebleu.metrics import CHRF
 
 from fairseq_neuron_steer.edits.steering import Steering
-from fairseq_neuron_steer.fitting.forcing import greedy
-from fairseq_neuron_steer.fitting.lessons import Example
+from fairseq_neuron_steer.fitting.examples import Example
+from fairseq_neuron_steer.fitting.frozen_model import GREEDY, aimed_at, greedy
 from fairseq_neuron_steer.translator import Translator
 
 _LONGEST_EXAMPLE = 16
@@ -19,9 +19,12 @@ def assess(model: Translator, steering: Steering, held: Sequence[Example]) -> di
     """Greedy translations of the sources, plain and edited, beside the wanted ones."""
     sources = [example.source for example in held]
     paraphrases = [example.paraphrase for example in held if example.paraphrase is not None]
-    plain = list(map(model.decode, greedy(model, sources + paraphrases)))
-    with model.steer(steering):
-        edited = list(map(model.decode, greedy(model, sources + paraphrases)))
+    plain = [result.text for result in greedy(model, sources + paraphrases)]
+    steered = model.steered(steering)
+    aimed = [
+        aimed_at(request, e.words) for request, e in zip(steered.requests(sources, search=GREEDY), held, strict=True)
+    ]
+    edited = [result.text for result in model.run([*aimed, *steered.requests(paraphrases, search=GREEDY)])]
     before, after, own = plain[: len(held)], edited[: len(held)], iter(plain[len(held) :])
     wanted = []
     for example in held:

@@ -13,8 +13,9 @@ from torch import Tensor
 from fairseq_neuron_steer.analysis.pearson import inverse_spread
 from fairseq_neuron_steer.edits.ranking import Ranking
 from fairseq_neuron_steer.edits.steering import Steering
+from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.progress import progress
-from fairseq_neuron_steer.fitting.forcing import Forcing, greedy, quickened
+from fairseq_neuron_steer.fitting.frozen_model import greedy_tokens, quantised
 from fairseq_neuron_steer.fitting.settings import FitSettings
 from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
@@ -46,7 +47,7 @@ def fit_means(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], set
         own = {"values": mean_to + step * difference} if is_clamp else {"vector": step * difference}
         return Steering(settings.method, tensors | own, ranking)
 
-    step, acts = _acting_step(quickened(model), sides[:_PAIRS_FOR_THE_STEP], settings.method, at)
+    step, acts = _acting_step(quantised(model), sides[:_PAIRS_FOR_THE_STEP], settings.method, at)
     return replace(at(step), notes={"step": step, "acts": acts})
 
 
@@ -72,23 +73,22 @@ def _acting_step(
     No one length suits every model: activations differ in scale, and edits add up with depth. The step is cut
     short where it does too much damage, since a ruined encoding also stops favouring the sources' translations.
     """
-    forcing = Forcing(model, sides[0][0])
-    old, new = (greedy(model, side) for side in zip(*sides, strict=True))
+    forcing = TeacherForcing(model.engine)
+    old, new = (greedy_tokens(model, side) for side in zip(*sides, strict=True))
     rows = [row for row in range(len(sides)) if not torch.equal(old[row], new[row])]
     if not rows:
         return 1.0, False
     sources = [sides[row][0] for row in rows]
 
-    def likelihood(targets: Sequence[Tensor]) -> float:
-        pieces = forcing.read(sources, [targets[row] for row in rows])
-        return sum(scores.gather(1, tokens).sum().item() for scores, tokens in pieces)
+    def likelihood(reader: Translator, targets: Sequence[Tensor]) -> float:
+        return forcing.scores(list(reader.requests(sources)), [targets[row] for row in rows]).sum().item()
 
-    floor = _MOST_DAMAGE[method] * likelihood(new)
+    floor = _MOST_DAMAGE[method] * likelihood(model, new)
     steps, wanted, leads = _STEPS[method], [], []
     for step in steps:
-        with model.steer(at(step)):
-            wanted.append(likelihood(new))
-            leads.append(wanted[-1] - likelihood(old))
+        steered = model.steered(at(step))
+        wanted.append(likelihood(steered, new))
+        leads.append(wanted[-1] - likelihood(steered, old))
         if leads[-1] >= 0:
             return round(min(_first_zero(steps, leads), _first_zero(steps, [floor - each for each in wanted])), 2), True
     return steps[int(np.argmax(wanted))], False

@@ -35,8 +35,6 @@ def read_pairs(
 ) -> list[Pair]:
     """The pairs in the columns of these names."""
     columns = [column for column in (source, paraphrase, translation) if column is not None]
-    if len({column.strip().casefold() for column in columns}) < len(columns):
-        raise UserError(f"both sides of the pairs are the column '{source}'; name two different columns")
     return [
         Pair(row[source], paraphrase and row[paraphrase], translation and row[translation], line=row.line)
         for row in read_filled_rows(path, columns, encoding)

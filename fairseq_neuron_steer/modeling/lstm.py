@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
-
-from fairseq_neuron_steer.modeling.overriding import overriding
 
 
 class _Output(nn.Identity):
@@ -60,8 +56,7 @@ class LayeredLSTM(nn.Module):
         return site(left_padded)[(steps - last - 1) % len(x), rows]
 
 
-@contextmanager
-def layered(encoder: Any) -> Iterator[LayeredLSTM]:
+def layered(encoder: Any) -> LayeredLSTM:
     stand_in = LayeredLSTM(encoder)
-    with overriding(encoder.lstm, forward=stand_in.forward):
-        yield stand_in
+    encoder.lstm.forward = stand_in.forward
+    return stand_in

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,24 +12,21 @@ from fairseq.models.lstm import LSTMEncoder
 from fairseq.models.transformer import TransformerEncoderBase
 from torch import Tensor, nn
 
+from fairseq_neuron_steer.edits.interventions import Interventions
 from fairseq_neuron_steer.edits.model_info import ModelInfo
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.modeling import lstm
-from fairseq_neuron_steer.modeling.hooks import Hook, Visit, after, before, first_residual
-from fairseq_neuron_steer.modeling.overriding import overriding
+from fairseq_neuron_steer.modeling.fingerprint import fingerprint, fingerprint_with_copies
+from fairseq_neuron_steer.modeling.hooks import Visit, after, before, first_residual
 from fairseq_neuron_steer.modeling.t5 import T5Encoder
-
-# Gets the site, the layer and the activations [batch, source tokens, width]; returns what the model goes on with.
-Tap = Callable[[str, int, Tensor], Tensor]
-
-_FINGERPRINT_SAMPLES = 4096
+from fairseq_neuron_steer.modeling.wrapping import shadow
 
 
 @dataclass(frozen=True)
 class Site:
     """`hook` and `width` get each layer in turn, or the whole encoder for a site that comes once."""
 
-    hook: Callable[[Any, Visit], Hook]
+    hook: Callable[[Any, Visit], None]
     width: Callable[[Any], int]
     once: bool = False
 
@@ -41,18 +36,16 @@ class Architecture:
     encoder_type: type
     sites: Mapping[str, Site]
     time_first: bool
-    # Opens the encoder to hooks, and yields the module that the sites are found in.
-    opened: Callable[[Any], AbstractContextManager[Any]]
-    without_positions: Callable[[Any], Hook] | None
+    # Opens a shadow of the encoder to hooks, and returns the module that the sites are found in.
+    opened: Callable[[Any], Any]
+    remove_positions: Callable[[Any], None] | None
 
 
-@contextmanager
-def _unfused(encoder: Any) -> Iterator[Any]:
+def _unfused(encoder: Any) -> Any:
     """fairseq 0.12.2 alone has a fused encoder layer, which skips every hook."""
-    with ExitStack() as stack:
-        for layer in encoder.layers:
-            stack.enter_context(overriding(layer, can_use_fastpath=False))
-        yield encoder
+    for layer in encoder.layers:
+        layer.can_use_fastpath = False
+    return encoder
 
 
 def _model_width(layer: Any) -> int:
@@ -67,8 +60,11 @@ def _first_layer_width(encoder: Any) -> int:
     return _model_width(encoder.layers[0])
 
 
-def _native_residual(layer: Any, visit: Visit) -> Hook:
-    return first_residual(layer, visit) if layer.normalize_before else after(layer.self_attn_layer_norm, visit)
+def _native_residual(layer: Any, visit: Visit) -> None:
+    if layer.normalize_before:
+        first_residual(layer, visit)
+    else:
+        after(layer.self_attn_layer_norm, visit)
 
 
 _TRANSFORMER_SITES = {
@@ -96,10 +92,10 @@ _LSTM_SITES = {
 }
 
 ARCHITECTURES = (
-    Architecture(TransformerEncoderBase, _TRANSFORMER_SITES, True, _unfused, partial(overriding, embed_positions=None)),
     Architecture(
-        T5Encoder, _T5_SITES, False, nullcontext, lambda encoder: after(encoder.position_bias, torch.zeros_like)
+        TransformerEncoderBase, _TRANSFORMER_SITES, True, _unfused, lambda e: setattr(e, "embed_positions", None)
     ),
+    Architecture(T5Encoder, _T5_SITES, False, lambda e: e, lambda e: after(e.position_bias, torch.zeros_like)),
     Architecture(LSTMEncoder, _LSTM_SITES, True, lstm.layered, None),
 )
 
@@ -113,51 +109,41 @@ def architecture_of(encoder: nn.Module) -> Architecture:
 
 def describe(encoder: nn.Module) -> ModelInfo:
     architecture = architecture_of(encoder)
-    with architecture.opened(encoder) as root:
-        owners = {name: _owners(root, site) for name, site in architecture.sites.items()}
-        shapes = {name: (len(owners[name]), site.width(owners[name][0])) for name, site in architecture.sites.items()}
-    return ModelInfo(fingerprint(encoder), shapes)
+    root = architecture.opened(shadow(encoder))
+    owners = {name: _owners(root, site) for name, site in architecture.sites.items()}
+    shapes = {name: (len(owners[name]), site.width(owners[name][0])) for name, site in architecture.sites.items()}
+    return ModelInfo(fingerprint(encoder), shapes, partial(fingerprint_with_copies, encoder))
 
 
-def fingerprint(encoder: nn.Module) -> str:
-    """A hash of evenly spaced weights of every parameter, rounded so that --fp16 does not change it."""
-    digest = hashlib.sha256()
-    for _, parameter in sorted(encoder.named_parameters()):
-        values = parameter.detach().flatten()
-        digest.update(values[:: len(values) // _FINGERPRINT_SAMPLES | 1].half().cpu().numpy().tobytes())
-    return digest.hexdigest()[:16]
+def check_has_positions(encoder: nn.Module) -> Callable[[Any], None]:
+    if (remove := architecture_of(encoder).remove_positions) is None:
+        raise UserError("this encoder has no position encoding to remove; use a transformer or T5 model")
+    return remove
 
 
-@contextmanager
-def tapped(encoder: nn.Module, sites: Collection[str], source_length: int, tap: Tap) -> Iterator[None]:
-    """Pass the values at `sites` through `tap` whenever the encoder runs inside the block."""
-    architecture = architecture_of(encoder)
+def attach(encoder: nn.Module, interventions: Interventions, source_length: int) -> set[str]:
+    """Hook a shadow of an encoder. The result holds the sites that its forward pass has yet to reach."""
+    architecture, unvisited = architecture_of(encoder), set(interventions.sites)
 
     def visit(name: str, layer: int, value: Tensor) -> Tensor:
+        unvisited.discard(name)
         states = value.transpose(0, 1) if architecture.time_first else value
         # Columns that the encoder put in front, such as T5's task prefix, are nobody's to see.
         added = states.shape[1] - source_length
         source = states[:, added:]
-        if (edited := tap(name, layer, source)) is source:
+        if (edited := interventions(name, layer, source)) is source:
             return value
         states = torch.cat([states[:, :added], edited], dim=1) if added else edited
         return states.transpose(0, 1).contiguous() if architecture.time_first else states
 
-    with ExitStack() as stack:
-        root = stack.enter_context(architecture.opened(encoder))
-        # In the table's order: where two sites share a module, "final" must see what "layer" did.
-        for name, site in architecture.sites.items():
-            for layer, owner in enumerate(_owners(root, site) if name in sites else []):
-                stack.enter_context(site.hook(owner, partial(visit, name, layer)))
-        yield
-
-
-def without_positions(encoder: nn.Module) -> Hook:
-    """For the length of a block, remove the position embeddings; in T5, the relative bias."""
-    remove = architecture_of(encoder).without_positions
-    if remove is None:
-        raise UserError("this encoder has no position encoding to remove; use a transformer or T5 model")
-    return remove(encoder)
+    root = architecture.opened(encoder)
+    if not interventions.positions:
+        check_has_positions(encoder)(encoder)
+    # In the table's order: where two sites share a module, "final" must see what "layer" did.
+    for name, site in architecture.sites.items():
+        for layer, owner in enumerate(_owners(root, site) if name in interventions.sites else []):
+            site.hook(owner, partial(visit, name, layer))
+    return unvisited
 
 
 def _owners(root: Any, site: Site) -> list[Any]:

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from fairseq_neuron_steer.files.errors import UserError, notify
 from fairseq_neuron_steer.files.lines import PathLike
-from fairseq_neuron_steer.files.output import filling
+from fairseq_neuron_steer.files.output import staged_folder
 from fairseq_neuron_steer.modeling.t5 import MODEL_NAME, T5Config
 
 SUPPORTED_MODELS = ("google-t5/t5-small", "google-t5/t5-base", "google-t5/t5-large")
@@ -94,7 +94,7 @@ def import_model(name: str, folder: PathLike, target_lang: str = "de") -> None:
     saved = io.BytesIO()
     torch.save(checkpoint, saved)
     dictionary = "".join(f"{symbol} 1\n" for symbol in _symbols(pieces, config["vocab_size"]))
-    with filling(folder) as scratch:
+    with staged_folder(folder) as scratch:
         (scratch / ".imported").write_text(f"{hub_name(name) or Path(name).name}\n", encoding="utf-8")
         shutil.copyfile(pieces_file, scratch / SENTENCEPIECE_FILE)
         for lang in (SOURCE_LANG, target_lang):

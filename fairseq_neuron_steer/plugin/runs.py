@@ -1,226 +1,194 @@
-"""One run of fairseq-generate or fairseq-interactive. Patches last for the run and reach only its own task."""
+"""One run of fairseq-generate or fairseq-interactive, and the task mixin of each."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import partial
-from types import ModuleType
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, redirect_stdout
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from fairseq import checkpoint_utils, tasks, utils
+from fairseq import utils
 
-from fairseq_neuron_steer.edits import aiming
+from fairseq_neuron_steer.edits.aiming import split_inline
 from fairseq_neuron_steer.edits.plan import Plan
-from fairseq_neuron_steer.edits.settings import Request
-from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.edits.settings import Flags
+from fairseq_neuron_steer.engine.core import Engine
+from fairseq_neuron_steer.engine.notices import Notices
+from fairseq_neuron_steer.engine.requests import Request, Result
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import input_name, is_rereadable, read_lines
 from fairseq_neuron_steer.files.output import refuse_overwriting, text_output
-from fairseq_neuron_steer.modeling.overriding import overriding
-from fairseq_neuron_steer.plugin.checkpoints import check_finite
-from fairseq_neuron_steer.plugin.driver import Driver, Hypotheses, Sample, source_limit
-from fairseq_neuron_steer.plugin.sources import Sources, refuse_overlong
-from fairseq_neuron_steer.records.recording import check_recordable
+from fairseq_neuron_steer.modeling.checkpoints import check_finite
+from fairseq_neuron_steer.modeling.sources import Sample, Sources
+from fairseq_neuron_steer.plugin.task import Route, SteeredTask
 from fairseq_neuron_steer.records.writer import ActivationWriter, writing_activations
-from fairseq_neuron_steer.text.sentences import Sentence
+from fairseq_neuron_steer.text.batching import windows
+from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 
 
-class _Run:
-    def __init__(self, command: ModuleType, cfg: Any, request: Request) -> None:
-        self.command, self.cfg, self.request = command, cfg, request
-        self.skip_overlong = cfg.dataset.skip_invalid_size_inputs_valid_test
-        self.stack = ExitStack()
-        self.task: Any = None
-        self.models: Sequence[Any] = ()
-        self.writer: ActivationWriter | None = None
-        self.has_decoded = False
-        self.driver: Driver
+class Run:
+    """What the flags ask of one command. `outputs` holds its files, which appear only if it ends well."""
 
-    def run(self, main: Callable[[Any], Any]) -> Any:
-        if self.cfg.common_eval.path is None:
+    def __init__(self, cfg: Any, flags: Flags, outputs: ExitStack) -> None:
+        if cfg.common_eval.path is None:
             raise UserError("no model is named; add --path MODEL.pt")
-        self.paths = utils.split_paths(self.cfg.common_eval.path)
-        inputs = [*self.paths, self.cfg.interactive.input, *self.request.steering.files()]
-        refuse_overwriting([self.request.dump_path], inputs)
-        with self.stack:
-            self.wrap(tasks, setup_task=self._setup_task)
-            self.wrap(checkpoint_utils, load_model_ensemble=self._load_models)
-            try:
-                return self.call(main)
-            except Exception as error:
-                # fairseq checks its own flags with assertions and bare exceptions.
-                if type(error) in (AssertionError, Exception) and error.args and not self.has_decoded:
-                    raise UserError(f"fairseq refuses these settings: {error}") from error
-                raise
-
-    def call(self, main: Callable[[Any], Any]) -> Any:
-        raise NotImplementedError
-
-    def sentences_of(self, sample: Sample) -> Sequence[Sentence]:
-        raise NotImplementedError
-
-    def wrap(self, target: object, **wrappers: Callable[..., Any]) -> None:
-        """Until the run ends, call each wrapper instead, with the function it replaces as its first argument."""
-        wrapped = {name: partial(wrapper, getattr(target, name)) for name, wrapper in wrappers.items()}
-        self.stack.enter_context(overriding(target, **wrapped))
-
-    def wrap_task(self) -> None:
-        self.wrap(self.task, inference_step=self._inference_step)
+        self.cfg, self.flags, self.outputs = cfg, flags, outputs
+        self.paths = utils.split_paths(cfg.common_eval.path)
+        refuse_overwriting([flags.dump_path], [*self.paths, cfg.interactive.input, *flags.steering.files()])
+        self.overlong = Overlong.by_flag(cfg.dataset.skip_invalid_size_inputs_valid_test)
+        self.task: Any = None
+        self.models: list[Any] = []
+        self.plan = Plan()
+        self.writer: ActivationWriter | None = None
+        self.lines: int | None = None
+        self.has_decoded = False
 
     def start(self, steps: Sequence[Any] = ()) -> None:
         """Check everything that can be checked against the loaded models, before any decoding."""
-        request = self.request
-        sources = Sources(self.task, source_limit(self.task, self.models), steps)
-        self.driver = Driver(self.models, sources, request.run)
-        if request.steering.has_edits:
-            self.driver.plan = Plan.build(request.steering, self.driver.members, request.encoding)
-        if request.record is not None:
-            self.writer = self.stack.enter_context(writing_activations(request.record, self.driver.members))
+        flags = self.flags
+        check_finite(self.models, self.paths)
+        self.sources = Sources(self.task, self.models, steps)
+        self.engine = Engine(self.task, self.models, self.sources, self.cfg.generation, flags.run)
+        self._notices = Notices(self.sources)
+        if flags.steering.has_edits:
+            self.plan = Plan.build(flags.steering, self.engine.describe(), flags.encoding)
+        if flags.record is not None:
+            self.writer = self.outputs.enter_context(writing_activations(flags.record, self.engine.describe()))
+
+    def request(self, sentence: Sentence) -> Request:
+        return Request(sentence, self.plan.aims(sentence), record=self.flags.record)
+
+    def deliver(self, result: Result) -> None:
+        self.has_decoded = True
+        self._notices.of_result(result)
+        if self.writer is not None:
+            self.writer.add(result.sentence.index, result.recording)
 
     def reached_end(self, lines: int) -> None:
-        if self.driver.plan.words is not None:
-            self.driver.plan.words.check_count(lines)
+        self.lines = lines
+        self.plan.check_count(lines)
         if self.writer is not None:
             self.writer.lines = lines
 
-    def _setup_task(self, setup_task: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """The command's own task is the first. Later ones, such as that of --lm-path, are left alone."""
-        task = setup_task(*args, **kwargs)
-        if self.task is None:
-            if getattr(task, "source_dictionary", None) is None:
-                raise UserError(f"the task {type(task).__name__} does not translate text; run it without the plugin")
-            self.task = task
-            self.wrap_task()
-        return task
 
-    def _load_models(self, load: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        models, cfg = load(*args, **kwargs)
-        if not self.models:
-            check_finite(models, self.paths)
-            self.models = models
-        return models, cfg
+class _CommandTask(SteeredTask):
+    run: Run
 
-    def _inference_step(
-        self, step: Callable[..., Any], generator: Any, _models: Any, sample: Sample, **options: Any
-    ) -> list[Hypotheses]:
-        sentences = self.sentences_of(sample)
-        results, recorded = self.driver.generate(step, generator, sample, sentences, self.request.record, **options)
-        self.has_decoded = True
-        if self.writer is not None and recorded is not None:
-            self.writer.add(recorded)
-        return results
+    def join(self, run: Run) -> None:
+        if getattr(self, "source_dictionary", None) is None:
+            raise UserError(f"the task {type(self).__name__} does not translate text; run it without the plugin")
+        self.run, run.task = run, self
+
+    def requests_of(self, sample: Sample) -> Sequence[Request]:
+        raise NotImplementedError
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        self.run.models.append(super().build_model(cfg, from_checkpoint))
+        return self.run.models[-1]
+
+    def inference_step(self, *args: Any, **options: Any) -> Any:
+        return super().inference_step(
+            *args, route=Route(self.run.engine, self.requests_of, self.run.deliver), **options
+        )
 
 
-class GenerateRun(_Run):
-    overlong: frozenset[int] = frozenset()
+class GenerateTask(_CommandTask):
+    _overlong: dict[int, Sentence]
 
-    def call(self, main: Callable[[Any], Any]) -> Any:
-        if self.request.steering.inline:
+    @staticmethod
+    def before(run: Run) -> None:
+        if run.flags.steering.inline:
             raise UserError("--steer-inline needs text input; use fairseq-interactive, or --steer-words here")
-        subset, folder = self.cfg.dataset.gen_subset, self.cfg.common_eval.results_path
-        self.name = f"the {subset} set"
-        # fairseq's own results file would look whole after a failure.
-        output = self.stack.enter_context(text_output(folder and os.path.join(folder, f"generate-{subset}.txt")))
-        self.cfg.common_eval.results_path = None
-        self.wrap(self.command, _main=lambda inner, cfg, _output: inner(cfg, output))
-        return main(self.cfg)
+        if folder := run.cfg.common_eval.results_path:
+            # fairseq's own results file would look whole after a failure.
+            output = text_output(os.path.join(folder, f"generate-{run.cfg.dataset.gen_subset}.txt"))
+            run.outputs.enter_context(redirect_stdout(run.outputs.enter_context(output)))
+            run.cfg.common_eval.results_path = None
 
-    def wrap_task(self) -> None:
-        super().wrap_task()
-        self.wrap(self.task, get_batch_iterator=self._batches, filter_indices_by_size=self._keep_all)
+    @property
+    def _input_name(self) -> str:
+        return f"the {self.run.cfg.dataset.gen_subset} set"
 
-    def sentences_of(self, sample: Sample) -> list[Sentence]:
+    def requests_of(self, sample: Sample) -> list[Request]:
         rows = zip(sample["net_input"]["src_tokens"].cpu(), sample["id"].tolist(), strict=True)
-        from_tokens = partial(self.driver.sources.from_tokens, plan=self.driver.plan, name=self.name)
-        return [
-            Sentence(index, [], [], [], list) if index in self.overlong else from_tokens(row, index)
-            for row, index in rows
-        ]
+        sentences = (self._overlong.get(i) or self.run.sources.from_tokens(row, i, self._input_name) for row, i in rows)
+        return list(map(self.run.request, sentences))
 
-    def _batches(self, get_batch_iterator: Callable[..., Any], dataset: Any, **options: Any) -> Any:
+    def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
+        run, self._overlong = self.run, {}
         if not len(dataset):
-            raise UserError(f"{self.name} has no sentences; check --gen-subset and the data folder")
-        self.start()
-        self.reached_end(len(dataset))
-        if self.driver.plan.words is not None:
+            raise UserError(f"{self._input_name} has no sentences; check --gen-subset and the data folder")
+        run.start()
+        run.reached_end(len(dataset))
+        if run.plan.words is not None:
             for index in range(len(dataset)):
-                self.sentences_of(dataset.collater([dataset[index]]))
+                self.requests_of(dataset.collater([dataset[index]]))
         # Any other multiple makes fairseq drop the last batch.
         options["required_batch_size_multiple"] = 1
         # fairseq accepts --num-shards and --shard-id, and then reads the distributed settings instead.
-        shards, shard = self.cfg.dataset.num_shards, self.cfg.dataset.shard_id
+        shards, shard = run.cfg.dataset.num_shards, run.cfg.dataset.shard_id
         if not 0 <= shard < shards:
             raise UserError(f"--shard-id {shard} is not one of {shards} shards; count from 0, and give --num-shards")
         if shards > 1:
             options.update(num_shards=shards, shard_id=shard)
-        return get_batch_iterator(dataset=dataset, **options)
+        return super().get_batch_iterator(dataset=dataset, **options)
 
-    def _keep_all(self, _filter: Any, indices: np.ndarray, dataset: Any, limits: Any, *_: Any, **__: Any) -> np.ndarray:
+    def filter_indices_by_size(self, indices: np.ndarray, dataset: Any, limits: Any, *_: Any, **__: Any) -> np.ndarray:
         """An overlong sentence is named, and if it is skipped it keeps its place as an empty result."""
-        self.overlong = frozenset(map(int, dataset.filter_indices_by_size(indices, limits)[1]))
-        for index in sorted(self.overlong):
-            place = f"{self.name}, line {index + 1}"
-            refuse_overlong(place, dataset.num_tokens(index), self.driver.sources.max_tokens, self.skip_overlong)
+        for index in sorted(map(int, dataset.filter_indices_by_size(indices, limits)[1])):
+            length, limit = dataset.num_tokens(index), self.run.sources.max_tokens
+            self._overlong[index] = self.run.overlong.apply(Sentence(index, self._input_name), length, limit)
         return indices
 
 
-class InteractiveRun(_Run):
-    buffer: Sequence[Sentence] = ()
-    batch: Sequence[Sentence] = ()
+class InteractiveTask(_CommandTask):
+    _buffer: Sequence[Request] = ()
+    _batch: Sequence[Request] = ()
 
-    def call(self, main: Callable[[Any], Any]) -> Any:
-        self.wrap(self.command, buffered_read=self._buffers, make_batches=self._batches)
-        return main(self.cfg)
+    @staticmethod
+    def before(run: Run) -> None:
+        pass
 
-    def wrap_task(self) -> None:
-        super().wrap_task()
-        self.wrap(self.task, get_interactive_tokens_and_lengths=self._tokens)
-
-    def sentences_of(self, sample: Sample) -> Sequence[Sentence]:
-        return self.batch
-
-    def _buffers(self, _stock: Any, path: str, buffer_size: int) -> Iterator[list[str]]:
-        self.start([self.task.build_tokenizer(self.cfg.tokenizer), self.task.build_bpe(self.cfg.bpe)])
+    def buffered_read(self, path: str, buffer_size: int) -> Iterator[list[str]]:
+        """In place of the command's reader. A file is checked to its end first."""
+        run = self.run
+        run.start([self.build_tokenizer(run.cfg.tokenizer), self.build_bpe(run.cfg.bpe)])
         if is_rereadable(path):
-            self.reached_end(sum(1 for _ in self._read(path, quiet=True)))
-        entries: list[tuple[Sentence, str]] = []
+            run.reached_end(sum(1 for _ in self._read(path)))
         count = 0
-        for count, entry in enumerate(self._read(path), start=1):
-            entries.append(entry)
-            if count % buffer_size == 0:
-                yield self._hand_over(entries)
-        if entries:
-            yield self._hand_over(entries)
-        self.reached_end(count)
+        for entries in windows(self._read(path), buffer_size, buffer_size):
+            self._buffer, constraints = zip(*entries, strict=True)
+            count += len(entries)
+            yield list(constraints)
+        run.reached_end(count)
 
-    def _hand_over(self, entries: list[tuple[Sentence, str]]) -> list[str]:
-        self.buffer, lines = zip(*entries, strict=True)
-        entries.clear()
-        return list(lines)
-
-    def _read(self, path: str, quiet: bool = False) -> Iterator[tuple[Sentence, str]]:
-        """Each sentence, and the line that fairseq gets: it looks there only for constraints, after a tab."""
-        plan, name = self.driver.plan, input_name(path)
-        for index, line in enumerate(read_lines(path, self.request.encoding)):
+    def _read(self, path: str) -> Iterator[tuple[Request, str]]:
+        """Each request, and the line that fairseq gets: it looks there only for constraints, after a tab."""
+        run = self.run
+        for index, line in enumerate(read_lines(path, run.flags.encoding)):
             constraints = ""
-            if self.cfg.generation.constraints:
-                with located(f"{name}, line {index + 1}"):
-                    settings, rest = aiming.split_inline(line, plan.names) if plan.inline else (None, line)
+            if run.cfg.generation.constraints:
+                settings, rest = split_inline(line)
                 text, tab, constraints = rest.strip().partition("\t")
                 line, constraints = text if settings is None else f"{settings}\t{text}", tab + constraints
-            sentence = self.driver.sources.from_line(line, index, plan, name, self.skip_overlong, quiet)
-            if self.request.record is not None:
-                check_recordable(sentence, self.request.record)
-            yield sentence, constraints
+            yield run.request(run.sources.from_line(line, index, input_name(path), run.overlong)), constraints
 
-    def _tokens(self, _stock: Any, _lines: list[str], _encode: Any) -> tuple[list[Any], list[int]]:
-        tokens = [self.driver.sources.tokens(sentence) for sentence in self.buffer]
+    def get_interactive_tokens_and_lengths(self, _lines: list[str], _encode: Any) -> tuple[list[Any], list[int]]:
+        tokens = [self.run.sources.untagged(request.sentence) for request in self._buffer]
         return tokens, [len(row) for row in tokens]
 
-    def _batches(self, make_batches: Callable[..., Any], *args: Any) -> Iterator[Any]:
-        """fairseq's sample has no ids here, so note which sentences each batch holds as it passes."""
-        for batch in make_batches(*args):
-            self.batch = [self.buffer[row] for row in batch.ids.tolist()]
-            yield batch
+    def get_batch_iterator(self, *args: Any, **options: Any) -> Any:
+        """The command drops a sample's ids, so note which requests each batch holds as it passes."""
+        epochs = super().get_batch_iterator(*args, **options)
+
+        def next_epoch_itr(**how: Any) -> Iterator[Sample]:
+            for sample in epochs.next_epoch_itr(**how):
+                self._batch = [self._buffer[row] for row in sample["id"].tolist()]
+                yield sample
+
+        return SimpleNamespace(next_epoch_itr=next_epoch_itr)
+
+    def requests_of(self, sample: Sample) -> Sequence[Request]:
+        return self._batch

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -19,20 +20,33 @@ def recorded_sites(settings: RecordSettings, model: ModelInfo) -> Sequence[str]:
     return list(model.shapes) if settings.sites == ("all",) else settings.sites
 
 
+@dataclass(frozen=True)
+class Recording:
+    """One sentence. `values[member][site]` is [rows, layers, width], and `words` are its words or pieces."""
+
+    words: Sequence[str]
+    values: Sequence[Mapping[str, np.ndarray]]
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.values[0].values())))
+
+
 class BatchRecorder:
-    """Collects one batch. `arrays()[member][site]` is [rows, layers, width]; sentence i has `counts[i]` rows."""
+    """Collects one batch as it passes the sites."""
 
     def __init__(self, settings: RecordSettings, models: Sequence[ModelInfo], batch: Batch) -> None:
-        self.sentences = batch.sentences
-        self.labels = [s.pieces if settings.unit == "token" else s.words for s in batch.sentences]
-        self.counts: list[int] = []
-        self._dtype = settings.dtype
+        self._sentences, self._settings = batch.sentences, settings
+        self._counts: list[int] = []
         positions: list[int] = []
         weights: list[float] = []
         starts: list[int] = []
-        for sentence, position_of in zip(batch.sentences, batch.piece_positions, strict=True):
+        for row, (sentence, position_of) in enumerate(zip(batch.sentences, batch.piece_positions, strict=True)):
             rows = _rows(sentence, settings)
-            self.counts.append(len(rows))
+            if settings.with_eos:
+                position_of = (batch.editable[row].nonzero().flatten() + row * batch.editable.shape[1]).tolist()
+                rows = [[range(token, token + 1)] for token in range(len(position_of))]
+            self._counts.append(len(rows))
             for spans in rows:
                 starts.append(len(positions))
                 for span in spans:
@@ -53,27 +67,24 @@ class BatchRecorder:
     def capture(self, member: int, site: str, layer: int, hidden: Tensor) -> None:
         if site not in self._values[member]:
             return
-        tokens = hidden.detach()
+        tokens = hidden.detach().flatten(0, 1)
         if self._weights is None:
-            rows = tokens[self._positions // tokens.shape[1], self._positions % tokens.shape[1]]
+            rows = tokens.index_select(0, self._positions)
         else:
             rows = torch.nn.functional.embedding_bag(
-                self._positions,
-                tokens.flatten(0, 1).float(),
-                self._starts,
-                mode="sum",
-                per_sample_weights=self._weights,
+                self._positions, tokens.float(), self._starts, mode="sum", per_sample_weights=self._weights
             )
         self._values[member][site][:, layer] = rows
 
-    def arrays(self) -> list[dict[str, np.ndarray]]:
-        return [{site: self._finite(values) for site, values in member.items()} for member in self._values]
+    def recording(self, row: int) -> Recording:
+        sentence, start = self._sentences[row], sum(self._counts[:row])
+        own = slice(start, start + self._counts[row])
+        values = [{site: self._finite(sentence, rows[own]) for site, rows in sites.items()} for sites in self._values]
+        return Recording(sentence.pieces if self._settings.unit == "token" else sentence.words, values)
 
-    def _finite(self, values: Tensor) -> np.ndarray:
-        stored = values.to(getattr(torch, self._dtype))
+    def _finite(self, sentence: Sentence, values: Tensor) -> np.ndarray:
+        stored = values.to(getattr(torch, self._settings.dtype))
         if stored.numel() and not torch.isfinite(torch.stack(stored.aminmax())).all():
-            row = int((~torch.isfinite(stored)).flatten(1).any(dim=1).nonzero()[0])
-            sentence = self.sentences[int(np.searchsorted(np.cumsum(self.counts), row, side="right"))]
             if torch.isfinite(values).all():
                 raise UserError(f"{sentence.place}: activations pass the range of float16; use --dump-dtype float32")
             raise UserError(f"{sentence.place}: activations are not finite; weaken the edit, or drop --fp16")

@@ -1,9 +1,9 @@
-"""Writing activation files as a stream: batches are appended in any order, and an index restores the input's."""
+"""Writing activation files as a stream: sentences are appended in any order, and an index restores the input's."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import h5py
@@ -14,9 +14,10 @@ from fairseq_neuron_steer.edits.settings import RecordSettings
 from fairseq_neuron_steer.files import formats
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.files.output import replacing
-from fairseq_neuron_steer.records.recording import BatchRecorder, recorded_sites
+from fairseq_neuron_steer.records.recording import Recording, recorded_sites
 
 _CHUNK_BYTES = 1 << 19
+_BUFFERED_BYTES = 1 << 23
 
 
 class GuardedFile(io.FileIO):
@@ -57,15 +58,15 @@ def hdf5_output(path: PathLike) -> Iterator[tuple[h5py.File, GuardedFile]]:
 
 
 class ActivationWriter:
-    """Set `lines` to the input's length where its last lines may be blank or belong to another shard."""
+    """Set `lines` to the input's length where its last lines may belong to another shard."""
 
     def __init__(
         self, file: h5py.File, stream: GuardedFile, settings: RecordSettings, models: Sequence[ModelInfo]
     ) -> None:
-        self.settings = settings
         self.lines = 0
         self._stream = stream
-        self._row_count = 0
+        self._row_count = self._buffered_bytes = 0
+        self._buffer: dict[int, Recording] = {}
         file.attrs.update(formats.header("activations") | {"unit": settings.unit, "subword": settings.subword})
         self._index = file.create_dataset("index", (0, 3), np.int64, maxshape=(None, 3), chunks=(256, 3))
         self._words = file.create_dataset("words", (0,), h5py.string_dtype(), maxshape=(None,), chunks=(256,))
@@ -76,26 +77,28 @@ class ActivationWriter:
             group.attrs.update(fingerprint=model.fingerprint, sites=list(sites))
             self._rows.append({site: _growing(group, site, model.shape(site), settings.dtype) for site in sites})
 
-    def add(self, recorded: BatchRecorder) -> None:
-        lines = [sentence.index for sentence in recorded.sentences]
-        self.append(lines, recorded.labels, recorded.counts, recorded.arrays())
+    def add(self, line: int, recording: Recording | None) -> None:
+        """A blank or skipped line has no recording."""
+        self.lines = max(self.lines, line + 1)
+        if recording is not None:
+            self._buffer[line] = recording
+            self._buffered_bytes += sum(values.nbytes for sites in recording.values for values in sites.values())
+            if self._buffered_bytes >= _BUFFERED_BYTES:
+                self.flush()
 
-    def append(
-        self,
-        lines: Sequence[int],
-        words: Sequence[Sequence[str]],
-        counts: Sequence[int],
-        arrays: Sequence[Mapping[str, np.ndarray]],
-    ) -> None:
-        """Add sentences. `arrays[member][site]` is [rows, layers, width], with `counts[i]` rows for `lines[i]`."""
+    def flush(self) -> None:
+        if not self._buffer:
+            return
+        recordings = self._buffer.values()
+        counts = [recording.rows for recording in recordings]
         starts = self._row_count + np.cumsum([0, *counts[:-1]])
-        _extend(self._index, np.column_stack([lines, starts, counts]))
-        _extend(self._words, np.array([" ".join(sentence) for sentence in words], dtype=object))
-        for datasets, member_arrays in zip(self._rows, arrays, strict=True):
+        _extend(self._index, np.column_stack([list(self._buffer), starts, counts]))
+        _extend(self._words, np.array([" ".join(recording.words) for recording in recordings], dtype=object))
+        for member, datasets in enumerate(self._rows):
             for site, dataset in datasets.items():
-                _extend(dataset, member_arrays[site])
+                _extend(dataset, np.concatenate([recording.values[member][site] for recording in recordings]))
         self._row_count += sum(counts)
-        self.lines = max(self.lines, max(lines) + 1)
+        self._buffer, self._buffered_bytes = {}, 0
         self._stream.check()
 
 
@@ -104,6 +107,7 @@ def writing_activations(settings: RecordSettings, models: Sequence[ModelInfo]) -
     with hdf5_output(settings.path) as (file, stream):
         writer = ActivationWriter(file, stream, settings, models)
         yield writer
+        writer.flush()
         file.attrs["lines"] = writer.lines
 
 

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from fairseq_neuron_steer.analysis.profiles import LEVELS, Profile, Profiles
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo
 from fairseq_neuron_steer.edits.ranking import Ranking
-from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.records.activations import Activations
 from fairseq_neuron_steer.reports.pages import write_page
@@ -33,7 +32,7 @@ def write_explorer(
     every sentence; the others on the sentences where they are highest and lowest.
     """
     for name, ranking in (rankings or {}).items():
-        _check(name, ranking, run)
+        model_of(run).check(name, ranking.site, ranking.shape, ranking.fingerprint)
     profiles = Profiles(run, limit)
     orders = {name: ranking.order for name, ranking in (rankings or {}).items()}
     if chosen := list(neurons):
@@ -60,14 +59,8 @@ def write_explorer(
     return profiles
 
 
-def _check(name: str, ranking: Ranking, run: Activations) -> None:
-    if (ranking.site, tuple(ranking.shape)) != (run.site, tuple(run.shape)):
-        raise UserError(
-            f"{name} ranks {list(ranking.shape)} neurons of site '{ranking.site}', but {run.path} holds "
-            f"{list(run.shape)} of '{run.site}'; use a ranking of the same model, and pick its site with --site"
-        )
-    if None not in (ranking.fingerprint, run.fingerprint) and ranking.fingerprint != run.fingerprint:
-        raise UserError(f"{name} was made for another model than {run.path}; use a ranking of the same model")
+def model_of(run: Activations) -> ModelInfo:
+    return ModelInfo(run.fingerprint, {run.site: run.shape}, name=f"the model of {run.path}")
 
 
 def _packed(profile: Profile) -> dict[str, Any]:

@@ -6,8 +6,6 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from fairseq_neuron_steer.text.sentences import Sentence
-
 Item = TypeVar("Item")
 
 
@@ -19,11 +17,11 @@ def windows(items: Iterable[Item], first: int, largest: int) -> Iterator[list[It
         size = min(2 * size, largest)
 
 
-def batches(sentences: Sequence[Sentence], max_sentences: int, max_tokens: int) -> Iterator[list[Sentence]]:
-    """Longest first, and without the sentences that have no tokens. `max_tokens` counts padding."""
-    ordered = sorted((sentence for sentence in sentences if sentence.ids), key=lambda sentence: -len(sentence.ids))
+def batches(lengths: Sequence[int], max_sentences: int, max_tokens: int) -> Iterator[list[int]]:
+    """Positions in `lengths`, longest first. `max_tokens` counts padding."""
+    ordered = sorted(range(len(lengths)), key=lambda position: -lengths[position])
     start = 0
     while start < len(ordered):
-        size = max(1, min(max_sentences, max_tokens // (len(ordered[start].ids) + 1)))
+        size = max(1, min(max_sentences, max_tokens // max(1, lengths[ordered[start]])))
         yield ordered[start : start + size]
         start += size

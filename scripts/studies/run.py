@@ -17,19 +17,19 @@ import numpy as np
 import yaml
 from study_texts import DATA_FILES, RULES, Sample, read_rows, write_lines, write_texts
 
-from fairseq_neuron_steer.cli.corpus_options import add_cluster, model_source
+from fairseq_neuron_steer.cli.corpus_options import add_cluster
 from fairseq_neuron_steer.cli.main import main as neuron_steer
-from fairseq_neuron_steer.cli.model_options import add_model_options
+from fairseq_neuron_steer.cli.model_options import add_model_options, model_source
 from fairseq_neuron_steer.edits.ranking import Ranking
 from fairseq_neuron_steer.edits.steering import Steering
+from fairseq_neuron_steer.engine.requests import Search
 from fairseq_neuron_steer.experiments.config import SweepConfig
-from fairseq_neuron_steer.experiments.corpus import Corpus, run_corpus
+from fairseq_neuron_steer.experiments.corpus import Corpus, Work, run_corpus
 from fairseq_neuron_steer.experiments.identity import file_digest
-from fairseq_neuron_steer.experiments.jobs import Search, Work
 from fairseq_neuron_steer.experiments.runners import Runner, running
 from fairseq_neuron_steer.experiments.sweep import Sweep
 from fairseq_neuron_steer.files.errors import UserError, failures_reported, notify
-from fairseq_neuron_steer.files.output import claimed, filling, write_json
+from fairseq_neuron_steer.files.output import claimed, staged_folder, write_json
 from fairseq_neuron_steer.reports.study_figures import draw_manipulation
 from fairseq_neuron_steer.reports.sweep_results import Setting
 
@@ -109,7 +109,7 @@ class Studies:
         for rule, opposite in RULES.items():
             self.clamp(rule, rule, backwards=False)
             self.clamp(opposite, rule, backwards=True)
-        with filling(self.folder / "figures") as scratch:
+        with staged_folder(self.folder / "figures") as scratch:
             for name, stem in FIGURES.items():
                 for kind in ("png", "pdf"):
                     if (file := self.folder / f"{stem}.{kind}").exists():
@@ -176,9 +176,7 @@ class Studies:
 
     def translate(self, text: Path, output: Path) -> None:
         if not output.exists():
-            run_corpus(
-                self.runner, Work(self.model.driver.plan, Search(self.size.beam)), Corpus(str(text)), str(output)
-            )
+            run_corpus(self.runner, Work(self.model.plan, Search(self.size.beam)), Corpus(str(text)), str(output))
 
     def fit(self, output: Path, pairs: str, backwards: bool, **settings: Any) -> None:
         from fairseq_neuron_steer.fitting.fitter import fit

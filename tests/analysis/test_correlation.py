@@ -182,7 +182,7 @@ def test_maxcorr_aligns_words_across_tokenisers_and_skips_blank_lines(toy, load,
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        ("sentence\tparaphrase\na\tb\nc\t\n", [], "line 3: one side of the pair is empty"),
+        ("sentence\tparaphrase\na\tb\nc\t\n", [], "line 3: 'paraphrase' is empty"),
         ("sentence\tparaphrase\na\tb\nc\td\n", [], "at least 3 sentences"),
         ("sentence\tparaphrase\n\na\t" + "b " * 200, [], "line 3: 201 tokens"),
         ("sentence\na\nb\nc\n", ["--kind=model"], "add --other-model"),

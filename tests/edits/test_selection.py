@@ -9,12 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairseq_neuron_steer import Ranking, Steering, UserError
-from fairseq_neuron_steer.edits.aiming import parse_inline, split_inline
+from fairseq_neuron_steer.edits.aiming import Aim, inline_aims, parse_inline, split_inline
 from fairseq_neuron_steer.edits.model_info import ModelInfo
 from fairseq_neuron_steer.edits.neurons import parse_neurons
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import SteeringSettings
-from fairseq_neuron_steer.text.sentences import Aim
 
 MODEL = ModelInfo("abc", {"layer": (4, 10), "ffn": (4, 30)})
 RANDOM = torch.Generator().manual_seed(0)
@@ -30,9 +29,9 @@ def plan(vector=STEERING, **settings):
 
 
 def step(**settings):
-    (addition,) = plan(**settings).members[0].additions
+    (addition,) = plan(**settings).interventions
     changes = [addition.edit.change(layer, torch.zeros(1, 1, 10), None) for layer in range(4)]
-    return torch.stack(changes) * addition.neurons * addition.strength
+    return torch.stack(changes) * addition.neurons * addition.amount
 
 
 @given(chosen=st.lists(entries, min_size=1, max_size=6), separator=st.sampled_from([",", ", ", ";", " ", "\n"]))
@@ -45,14 +44,14 @@ def test_a_list_names_exactly_its_neurons(chosen, separator):
         for site, layer, unit, more in chosen
         for u in range(unit, unit + more + 1)
     }
-    masks = parse_neurons(typed, MODEL).masks
+    masks = parse_neurons(typed, MODEL)
     assert {(site, *place) for site, mask in masks.items() for place in mask.nonzero().tolist()} == wanted
 
 
 @given(st.text("0123:-,/ fn%=@.*\t٣", max_size=12))
 def test_any_text_is_understood_or_refused_in_words(typed):
     with contextlib.suppress(UserError):
-        assert all(mask.any() for mask in parse_neurons(typed, MODEL).masks.values())
+        assert all(mask.any() for mask in parse_neurons(typed, MODEL).values())
     with contextlib.suppress(UserError):
         assert parse_inline(typed, ["f", "n"], 3).keys() <= {"f", "n"}
 
@@ -66,7 +65,7 @@ def test_files_masks_and_rankings_name_the_same_neurons(tmp_path):
     RANKING.save(tmp_path / "r.json")
     STEERING.save(tmp_path / "s.pt")
     for spec in ("list.txt", "mask.pt", "mask.npy", "r.json:bottom:10%", "s.pt:bottom:4", "r.json:Bottom:10 %"):
-        assert torch.equal(parse_neurons(f"{tmp_path}/{spec}", MODEL).masks["layer"], wanted)
+        assert torch.equal(parse_neurons(f"{tmp_path}/{spec}", MODEL)["layer"], wanted)
     (tmp_path / "bad.txt").write_text("1:2\n1,3\n")
     for spec, cause in (("bad.txt", "line 2"), ("r.json", "how many"), ("gone.json:5%", "no such file")):
         with pytest.raises(UserError, match=cause):
@@ -82,15 +81,29 @@ def test_inline_settings_read_back(wanted):
         f"{name}={aim.strength}" + (f"@{','.join(map(str, aim.words))}" if aim.words else "")
         for name, aim in wanted.items()
     )
-    settings, rest = split_inline(f"{typed}\tx = 1\tmore", wanted)
+    settings, rest = split_inline(f"{typed}\tx = 1\tmore")
     assert (parse_inline(settings, wanted, 9), rest) == (wanted, "x = 1\tmore")
 
 
-def test_text_with_an_equals_sign_or_a_tab_is_not_a_setting():
-    for line in ("E=mc2 is famous.", "Name\tvalue"):
-        assert split_inline(line, ["past"]) == (None, line)
-    with pytest.raises(UserError, match="no tab"):
-        split_inline("past=1 The bell rings.", ["past"])
+@pytest.mark.parametrize("is_on", [False, True])
+@pytest.mark.parametrize("line", ["E=mc2 is famous.", "Name\tvalue", "Past events matter.\tyes", "a@b.org\twrote"])
+def test_text_with_an_equals_sign_or_a_tab_is_not_a_setting(line, is_on):
+    assert split_inline(line) == (None, line)
+    assert inline_aims(line, ["past"], is_on, 3) is None
+
+
+@pytest.mark.parametrize(
+    "start", ["past=1 ", "past@1\t", "past@1 ", "Past\t", "past:1\t", "past 1\t", "past=x\t", "pst=1\t"]
+)
+def test_a_mistyped_setting_is_refused(start):
+    with pytest.raises(UserError, match=r"NAME=STRENGTH|use one of past"):
+        inline_aims(start + "The bell rings.", ["past"], True, 3)
+
+
+@pytest.mark.parametrize("start", ["past=1\t", "past@1\t", "other=0.5@1,2;past=1\t"])
+def test_a_setting_is_refused_where_nothing_would_follow_it(start):
+    with pytest.raises(UserError, match="add --steer-inline"):
+        inline_aims(start + "The bell rings.", [], False, 3)
 
 
 @given(
@@ -120,7 +133,7 @@ def test_a_random_direction_keeps_the_length_and_follows_its_seed():
 def test_a_sparse_file_adds_nothing_beyond_its_own_neurons():
     own = torch.from_numpy(RANKING.select(3))
     clamp = Steering("clamp", {"values": VECTOR, "neurons": own}, RANKING)
-    assert torch.equal(plan(clamp, topk="50%").members[0].additions[0].neurons, own)
+    assert torch.equal(plan(clamp, topk="50%").interventions[0].neurons, own)
 
 
 def test_plans_that_edit_alike_have_one_digest():

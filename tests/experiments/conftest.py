@@ -29,22 +29,23 @@ def folder(prepared, tmp_path):
 
 
 @pytest.fixture
-def jobs(monkeypatch):
-    """Counts the jobs that run in this process, and interrupts the one after `jobs.allowed`."""
-    from fairseq_neuron_steer.experiments.jobs import Job
+def lines_run(monkeypatch):
+    """Counts the lines that this process finishes, and interrupts the one after `lines_run.allowed`."""
+    from fairseq_neuron_steer import Translator
 
     class Counter:
         count, allowed = 0, None
 
-    counter, run = Counter(), Job.run
+    counter, run = Counter(), Translator.run
 
-    def counted(job, model):
-        if counter.count == counter.allowed:
-            raise KeyboardInterrupt
-        counter.count += 1
-        return run(job, model)
+    def counted(model, requests):
+        for result in run(model, requests):
+            if counter.count == counter.allowed:
+                raise KeyboardInterrupt
+            counter.count += 1
+            yield result
 
-    monkeypatch.setattr(Job, "run", counted)
+    monkeypatch.setattr(Translator, "run", counted)
     return counter
 
 

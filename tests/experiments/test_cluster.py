@@ -63,14 +63,16 @@ def corpus(prepared):
     return ["--model", prepared / "model", "--input", write_lines(prepared / "many.en", lines), *steering]
 
 
-def test_translations_and_activations_equal_the_local_ones_and_each_worker_loads_once(cluster, corpus, tmp_path, jobs):
+def test_translations_and_activations_equal_the_local_ones_and_each_worker_loads_once(
+    cluster, corpus, tmp_path, lines_run
+):
     def run(name, *flags):
         dump = ["--dump-activations", tmp_path / f"{name}-dump.hdf5"]
         assert neuron_steer("record", *corpus, "--output", tmp_path / f"{name}.hdf5", *flags).status == 0
         return neuron_steer("translate", *corpus, "--beam=2", "--batch-size=16", *dump, *flags).lines
 
     remote = run("remote", "--cluster", cluster.address)
-    assert jobs.count == 0
+    assert lines_run.count == 0
     assert remote == run("local")
     assert_same_activations(tmp_path / "remote.hdf5", tmp_path / "local.hdf5")
     assert_same_activations(tmp_path / "remote-dump.hdf5", tmp_path / "local-dump.hdf5")
@@ -93,7 +95,7 @@ def test_an_edit_from_a_user_dir_runs_on_the_workers(cluster, folder):
 def test_a_workers_refusal_and_a_workers_other_model_are_one_line_each(cluster, corpus, tmp_path, monkeypatch):
     overflow = ["--set-neurons=1:0=1e6", "--dtype=float16", "--output", tmp_path / "run.hdf5"]
     assert "range of float16" in neuron_steer("record", *corpus, *overflow, "--cluster", cluster.file).error
-    monkeypatch.setattr("fairseq_neuron_steer.experiments.runners.file_digest", lambda _: "another file")
+    monkeypatch.setattr("fairseq_neuron_steer.experiments.model.file_digest", lambda _: "another file")
     assert "not the same as here" in neuron_steer("translate", *corpus, "--cluster", cluster.address).error
 
 
@@ -123,15 +125,15 @@ def test_a_sweep_equals_the_local_one_when_a_busy_worker_is_killed(cluster, fold
 
 
 def test_a_scheduler_that_goes_away_is_one_line(cluster, corpus, monkeypatch):
-    from fairseq_neuron_steer.experiments.cluster import ClusterRunner
+    from fairseq_neuron_steer.experiments.cluster import Cluster as Client
 
-    wait = ClusterRunner._wait
+    wait = Client._wait
 
     def kill_and_wait(runner, future):
         cluster.scheduler.kill()
         return wait(runner, future)
 
-    monkeypatch.setattr(ClusterRunner, "_wait", kill_and_wait)
+    monkeypatch.setattr(Client, "_wait", kill_and_wait)
     monkeypatch.setattr("fairseq_neuron_steer.experiments.cluster.CONNECT_SECONDS", 2)
     assert "went away" in neuron_steer("translate", *corpus, "--batch-size=2", "--cluster", cluster.address).error
 

@@ -64,6 +64,48 @@ def test_values_stay_the_text_that_was_typed(folder):
     assert (point.settings.seed, point.settings.any_model) == ((10,), False)
 
 
+@pytest.mark.parametrize("languages", [("EN", "De"), ("en_XX", "deu_Latn")])
+def test_the_models_languages_keep_their_letter_case(folder, languages):
+    model = load(folder, CLEAN + "source-lang: {}\ntarget-lang: {}\n".format(*languages)).model
+    assert (model.source_lang, model.target_lang) == languages
+
+
+def test_grids_share_keys_by_merging_and_their_own_keys_win(folder):
+    grids = """grid:
+- &shared {steer-vector: p2a.pt, steer-topk: [1, 2], steer-strength: 3}
+- &weak {Steer_Strength: 0.5, <<: *shared}
+- <<: [{steer-topk: 7}, *weak, *shared]
+  steer-order: bottom
+"""
+    assert [(point.grid, dict(point.labels)) for point in load(folder, HEAD + grids).points[3:]] == [
+        (2, {"steer-vector": "p2a.pt", "steer-topk": "1", "steer-strength": "0.5"}),
+        (2, {"steer-vector": "p2a.pt", "steer-topk": "2", "steer-strength": "0.5"}),
+        (3, {"steer-vector": "p2a.pt", "steer-topk": "7", "steer-strength": "0.5", "steer-order": "bottom"}),
+    ]
+
+
+def test_keys_merge_at_the_top_and_in_references_too(folder):
+    merged = CLEAN.replace("{active: active.de}", "{<<: {active: lost.de}, active: active.de}")
+    merged = merged.replace("detect: [passive]", "<<: {detect: passive, beam: 9}")
+    assert meaning(load(folder, merged)) == meaning(load(folder, CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("count", "level"), [(60, "{<<: [*last, *last]}"), (60, "{steer-seed: [*last, *last]}"), (2000, "{<<: *last}")]
+)
+def test_aliases_nested_beyond_measure_are_refused_without_being_expanded(folder, count, level):
+    levels = "".join(f"- &g{index + 1} {level.replace('last', f'g{index}')}\n" for index in range(count))
+    with pytest.raises(UserError, match=r"line \d+: .* too much is nested"):
+        load(folder, HEAD + "grid:\n- &g0 {steer-vector: p2a.pt}\n" + levels)
+
+
+def test_a_fault_in_the_user_dirs_code_is_not_blamed_on_the_config(folder):
+    (folder / "faulty_edits").mkdir()
+    (folder / "faulty_edits" / "__init__.py").write_text("int('x')\n")
+    with pytest.raises(ValueError, match=r"^invalid literal"):
+        load(folder, CLEAN + "user-dir: faulty_edits\n")
+
+
 def test_ranges_nested_lists_none_and_several_grids_expand(folder):
     grids = "grid:\n- {steer-vector: [[p2a.pt, p2a.pt]], steer-seed: [0-2, 7]}\n- {set-neurons: [none, 1:2=0.5]}"
     settings = [point.settings for point in load(folder, HEAD + grids).points[1:]]
@@ -103,7 +145,11 @@ def test_paths_start_at_the_config_and_never_at_the_working_folder(folder, tmp_p
         ("  steer-order: [top, bottom]", "  beam: [1, 5]", r"'beam' .* put it beside model"),
         ("steer-order: [top, bottom]", "steer-topk: 3", r"line 9: 'steer-topk' is given twice"),
         ("steer-order: [top, bottom]", "--Steer_TopK: 3", r"line 9: 'steer-topk' is given twice"),
-        ("active: active.de", "a: active.de, a: passive.de", r"'a' is given twice"),
+        (
+            "active: active.de",
+            "a: active.de, a: passive.de",
+            r"line 4: references: the name 'a' is taken; give each file its own",
+        ),
         ("active: active.de", "baseline: active.de", r"references: the name 'baseline' is taken"),
         ("active.de", "lost.de", r"line 4: references: active: .*lost.de: no such file"),
         ("50%", "150%", r"line 8: steer-topk: '150%' is not an amount"),
@@ -125,7 +171,16 @@ def test_paths_start_at_the_config_and_never_at_the_working_folder(folder, tmp_p
         ("[passive]", "[pasive]", r"detect: 'pasive' cannot be detected"),
         ("model: model\n", "", r"'model' is missing"),
         ("model: model", "model: !!python/name:os.getcwd x", r"the tag .*python/name"),
-        ("[0%, 50%]", "&loop [*loop]", r"steer-topk: expected one value"),
+        ("[0%, 50%]", "&loop [*loop]", r"line 8: steer-topk: an alias is inside its own anchor"),
+        ("grid:", "grid: &loop\n  <<: *loop", r"line 6: <<: an alias is inside its own anchor"),
+        ("grid:", "grid:\n  <<: shared", r"line 7: grid: << merges only keys; write <<: \*name"),
+        ("grid:", "grid:\n  <<: {steer-seed: x}", r"line 7: steer-seed: 'x' is not a seed"),
+        ("grid:", "grid:\n  <<: {steer-seed: 1, steer_seed: 2}", r"line 7: 'steer-seed' is given twice"),
+        ("[0%, 50%]", "\n  - 0%\n  - 150%", r"line 10: steer-topk: '150%' is not an amount"),
+        ("{active: active.de}", "\n- active.de\n- b: lost.de", r"line 6: references: b: .*lost.de: no such file"),
+        ("beam: 1", "precision: int8\nno-fast-path: yes", r"line 3: precision: .* drop it or --no-fast-path"),
+        (CLEAN, HEAD + "grid: []", r"line 4: grid: no flag is named"),
+        (CLEAN, HEAD + "grid: p2a.pt", r"line 4: grid: expected keys with values"),
         (CLEAN, "", r"is empty"),
         (CLEAN, "[" * 700, r"not YAML"),
     ],

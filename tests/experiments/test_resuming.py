@@ -15,20 +15,20 @@ def translate(folder, *flags, output="out.de"):
 
 
 @pytest.fixture
-def interrupted(folder, jobs):
+def interrupted(folder, lines_run):
     write_lines(folder / "in.en", LINES)
     write_lines(folder / "out.de", ["earlier"])
-    jobs.allowed = 3
+    lines_run.allowed = 24
     assert "stopped by SIGINT" in translate(folder, "--resume").error
-    jobs.count, jobs.allowed = 0, None
+    lines_run.count, lines_run.allowed = 0, None
     return folder
 
 
-def test_translate_goes_on_where_it_stopped_and_leaves_nothing_behind(interrupted, jobs):
+def test_translate_goes_on_where_it_stopped_and_leaves_nothing_behind(interrupted, lines_run):
     assert (interrupted / "out.de").read_text() == "earlier\n"
     (interrupted / ".out.de.0123abcd.partial").touch()
     assert "24 lines were already done" in translate(interrupted, "--resume").err
-    assert jobs.count == 2
+    assert lines_run.count == len(LINES) - 24
     expected = Translator.load(interrupted / "model").translate(LINES, beam=1)
     assert (interrupted / "out.de").read_text("utf-8").splitlines() == expected
     assert [file.name for file in interrupted.glob("*out.de*")] == ["out.de"]
@@ -43,21 +43,21 @@ def test_work_done_under_other_settings_is_not_reused(interrupted):
 
 def test_changed_lines_and_damaged_work_are_done_again(interrupted):
     write_lines(interrupted / "in.en", ["The fox chased the baker .", *LINES[1:]])
-    cut, altered, _ = sorted(interrupted.glob("out.de.resume/job-*"), key=lambda file: -file.stat().st_mtime_ns)
-    cut.write_bytes(cut.read_bytes()[:100])
+    cut, altered, _ = sorted(interrupted.glob("out.de.resume/job-*.txt"), key=lambda file: -file.stat().st_mtime_ns)
+    cut.write_bytes(cut.read_bytes()[:10])
     altered.write_bytes(altered.read_bytes().replace(b"Der", b"Die"))
     translate(interrupted, "--resume")
     translate(interrupted, output="fresh.de")
     assert (interrupted / "out.de").read_bytes() == (interrupted / "fresh.de").read_bytes()
 
 
-def test_record_goes_on_where_it_stopped(folder, jobs):
+def test_record_goes_on_where_it_stopped(folder, lines_run):
     lines = [*grammar.sentences(500), ""]
     write_lines(folder / "in.en", lines)
     command = ["record", "--model", folder / "model", "--input", folder / "in.en", "--sites=layer,ffn", "--resume"]
-    jobs.allowed = 2
+    lines_run.allowed = 300
     assert neuron_steer(*command, "--output", folder / "run.hdf5").status and not (folder / "run.hdf5").exists()
-    jobs.allowed = None
+    lines_run.allowed = None
     assert "already done" in neuron_steer(*command, "--output", folder / "run.hdf5").err
     Translator.load(folder / "model").record(lines, folder / "whole.hdf5")
     assert_same_activations(folder / "run.hdf5", folder / "whole.hdf5")

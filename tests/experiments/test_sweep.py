@@ -25,9 +25,9 @@ def translation(folder, row):
     return (folder / "out" / row["translation"]).read_text("utf-8").splitlines()
 
 
-def test_each_row_is_what_translate_and_sacrebleu_give_and_equal_edits_are_translated_once(folder, jobs):
+def test_each_row_is_what_translate_and_sacrebleu_give_and_equal_edits_are_translated_once(folder, lines_run):
     assert "4 translated" in run_sweep(folder, HEAD + GRID).lines[0]
-    assert jobs.count == 4  # the baseline, half from the top, half from the bottom, and all
+    assert lines_run.count == 4 * 24  # the baseline, half from the top, half from the bottom, and all
     rows = read_rows(folder / "out/results.csv")
     assert [row["point"] for row in rows] == ["baseline", *"123456"]
     assert len({tuple(translation(folder, row)) for row in rows}) == 4
@@ -53,28 +53,28 @@ def test_seeds_give_a_mean_and_a_standard_deviation(folder):
     assert float(setting["bleu_passive:sd"]) == pytest.approx(statistics.stdev(scores), abs=1e-4)
 
 
-def test_an_interrupted_sweep_says_what_is_pending_and_goes_on_from_there(folder, jobs):
-    jobs.allowed = 2
+def test_an_interrupted_sweep_says_what_is_pending_and_goes_on_from_there(folder, lines_run):
+    lines_run.allowed = 2 * 24
     assert "stopped by SIGINT" in run_sweep(folder, HEAD + GRID).error
     partial = read_rows(folder / "out/results.csv")
     assert partial[0]["status"] == "done"
     assert (partial[-1]["status"], partial[-1]["bleu_active"]) == ("pending", "")
     assert not (folder / "out/report.html").exists()
-    jobs.allowed = None
+    lines_run.allowed = None
     assert "2 translated, 2 kept" in run_sweep(folder, HEAD + GRID).lines[0]
-    assert jobs.count == 4
+    assert lines_run.count == 4 * 24
     run_sweep(folder, HEAD + GRID, output="whole")
     assert read_rows(folder / "out/results.csv") == read_rows(folder / "whole/results.csv")
 
 
-def test_an_interrupted_second_sweep_leaves_the_finished_one_as_it_was(folder, jobs):
+def test_an_interrupted_second_sweep_leaves_the_finished_one_as_it_was(folder, lines_run):
     run_sweep(folder, HEAD + GRID)
     before = {name: (folder / "out" / name).read_bytes() for name in ("results.csv", "report.html", "summary.csv")}
-    jobs.allowed = jobs.count + 1
+    lines_run.allowed = lines_run.count + 24
     assert run_sweep(folder, HEAD + GRID.replace("strength: 2", "strength: 3")).status
     assert before == {name: (folder / "out" / name).read_bytes() for name in before}
     assert read_rows(folder / "out/results.partial.csv")[-1]["status"] == "pending"
-    jobs.allowed = None
+    lines_run.allowed = None
     run_sweep(folder, HEAD + GRID.replace("strength: 2", "strength: 3"))
     assert read_rows(folder / "out/results.csv")[-1]["steer-strength"] == "3"
     assert not (folder / "out/results.partial.csv").exists()
@@ -107,7 +107,7 @@ def test_a_changed_file_is_never_served_from_stale_results(folder, change, trans
     assert f": {translated} translated" in run_sweep(folder, config).lines[0]
     run_sweep(folder, config, output="fresh")
     assert read_rows(folder / "out/results.csv") == read_rows(folder / "fresh/results.csv")
-    assert read_rows(folder / "out/results.csv")[1]["bleu_active"] != stale[1]["bleu_active"]
+    assert read_rows(folder / "out/results.csv") != stale
 
 
 def test_word_numbers_with_no_edit_are_the_baseline(folder):
@@ -135,17 +135,17 @@ def test_a_damaged_translation_is_made_again_and_a_cache_is_shared(folder):
         (GRID + "detect: passive\nlang: fr\n", "detect"),
     ],
 )
-def test_a_bad_last_point_is_refused_before_any_work(folder, jobs, config, message):
+def test_a_bad_last_point_is_refused_before_any_work(folder, lines_run, config, message):
     assert message in run_sweep(folder, HEAD + config).error
-    assert jobs.count == 0 and not (folder / "out").exists()
+    assert lines_run.count == 0 and not (folder / "out").exists()
 
 
-def test_a_second_run_on_one_output_and_an_input_among_the_outputs_are_refused(folder, jobs):
+def test_a_second_run_on_one_output_and_an_input_among_the_outputs_are_refused(folder, lines_run):
     with claimed(folder / "out/translations"):
         assert "another run is writing" in run_sweep(folder, HEAD + GRID).error
     shutil.copy(folder / "passive.en", folder / "out/results.csv")
     assert "both an output" in run_sweep(folder, HEAD.replace("passive.en", "out/results.csv") + GRID).error
-    assert jobs.count == 0
+    assert lines_run.count == 0
 
 
 def test_blank_and_overlong_lines_keep_their_places(folder):

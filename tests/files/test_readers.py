@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fairseq_neuron_steer.files import lines as text
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.files.output import claimed, filling, text_output
+from fairseq_neuron_steer.files.output import claimed, staged_folder, text_output
 from fairseq_neuron_steer.files.tables import TableWriter, read_columns
 
 PAIRS = [["A fox, not a dog; stole it.", 'She said "go".'], ["It was stolen.", "Él lo dijo."]]
@@ -99,9 +99,9 @@ def test_of_two_runs_on_one_file_the_last_to_end_wins_whole(tmp_path):
 
 def test_a_folder_takes_one_run_and_keeps_its_files_when_that_fails(tmp_path):
     (tmp_path / "result").write_text("earlier")
-    with claimed(tmp_path), pytest.raises(UserError, match="another run"), filling(tmp_path):
+    with claimed(tmp_path), pytest.raises(UserError, match="another run"), staged_folder(tmp_path):
         pass
-    with pytest.raises(KeyboardInterrupt), filling(tmp_path) as scratch:
+    with pytest.raises(KeyboardInterrupt), staged_folder(tmp_path) as scratch:
         (scratch / "result").write_text("half")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir() if file.name != ".lock"] == ["earlier"]

@@ -2,11 +2,13 @@ import pytest
 import torch
 
 from fairseq_neuron_steer import Edit, Translator, UserError
+from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
+from fairseq_neuron_steer.fitting.examples import examples_of, soft_targets
 from fairseq_neuron_steer.fitting.fitter import fit
-from fairseq_neuron_steer.fitting.forcing import Forcing, frozen, quickened
-from fairseq_neuron_steer.fitting.lessons import examples_of, lessons_of
+from fairseq_neuron_steer.fitting.frozen_model import GREEDY, quantised, shortlist_softmax
 from fairseq_neuron_steer.fitting.settings import Pair
 from fairseq_neuron_steer.fitting.training import Training
+from tests.support import collated
 
 
 def right(model, rows, source, wanted):
@@ -99,15 +101,14 @@ def test_training_stops_and_keeps_the_earlier_edit_when_held_back_pairs_get_wors
 @pytest.mark.parametrize("name", ["post", "pre", "lstm", "chars", "wmt", "multilingual", "mbart"])
 def test_forcing_scores_a_translation_as_the_generator_did_and_an_edit_fits(toy, name, pairs):
     model = Translator.load(toy(name), "model1.pt" if name == "wmt" else None, "en", "de", device="cpu")
-    sentences = list(model.sentences(source for source, _ in pairs[:4]))
-    generator, ((sample, sentences),) = model._generator(1, {}), model.samples(sentences, 4, 1000)
-    found = [best for best, *_ in model.task.inference_step(generator, model.models, sample)]
-    forcing, targets = Forcing(model, sentences[0]), [best["tokens"] for best in found]
+    sample, sentences = collated(model, [source for source, _ in pairs[:4]])
+    found = [best for best, *_ in model.task.inference_step(model.engine.generator(GREEDY), model.models, sample)]
+    forcing, targets = TeacherForcing(model.engine), [best["tokens"] for best in found]
     with torch.no_grad():
-        forced = torch.cat([scores.gather(1, tokens)[:, 0] for scores, tokens in forcing.read(sentences, targets)])
+        forced = forcing.scores(list(model.requests(sentences)), targets)
     assert torch.allclose(forced, torch.cat([best["positional_scores"] for best in found]), atol=1e-3)
     if name in ("multilingual", "mbart"):
-        assert torch.equal(forcing.encode(model.decode(targets[0])), targets[0])
+        assert torch.equal(forcing.target(model.decode(targets[0]).split()), targets[0])
     assert fit(model, pairs[:4], epochs=1).tensors["up"].any()
 
 
@@ -120,19 +121,19 @@ def test_other_sites_can_be_fitted(model, pairs, site):
 def test_int8_and_the_short_vocabulary_keep_the_gradients_direction(t5):
     pairs = [Pair("The window was opened by the teacher.", "The teacher opened the window.")]
     examples, gradients = examples_of(t5, pairs, "the pairs"), []
-    (lesson,) = lessons_of(Forcing(t5, examples[0].source), examples)
-    for model in (t5, quickened(t5)):
-        forcing, vector = Forcing(model, examples[0].source), torch.zeros(6, 512, requires_grad=True)
-        with frozen(model), model.steer(Edit("shift", lambda layer, *_, vector=vector: vector[layer])):
-            if model is t5:
-                ((scores, tokens),) = forcing.read([examples[0].source], [lesson.target])
-                scores = scores.gather(1, tokens)
-            else:
-                features = forcing.features([examples[0].source], [lesson.target])
-                scores, _ = forcing.narrowed(lesson.choices, lesson.shares)(features, lesson.target[:, None])
-            scores.sum().backward()
+    (target,) = soft_targets(t5, TeacherForcing(t5.engine), examples)
+    for model in (t5, quantised(t5)):
+        forcing, vector = TeacherForcing(model.engine), torch.zeros(6, 512, requires_grad=True)
+        steered = model.steered(Edit("shift", lambda layer, *_, vector=vector: vector[layer]))
+        requests = list(steered.requests([examples[0].source]))
+        if model is t5:
+            scores = forcing.scores(requests, [target.tokens])
+        else:
+            softmax = shortlist_softmax(forcing, target.choices, target.shares)
+            scores, _ = softmax(forcing.features(requests, [target.tokens]), target.tokens[:, None])
+        scores.sum().backward(inputs=[vector])
         gradients.append(vector.grad.flatten())
-    assert model.driver.settings.precision == "int8" and torch.cosine_similarity(*gradients, dim=0) > 0.9
+    assert model.engine.settings.precision == "int8" and torch.cosine_similarity(*gradients, dim=0) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairseq_neuron_steer import Edit, Translator, UserError
-from fairseq_neuron_steer.modeling.sites import without_positions
 from tests.toy import sentences
 
 LINES = sentences(6)
@@ -89,8 +88,7 @@ def test_an_aimed_edit_reaches_all_sub_words_and_words_pool_as_documented(models
 def test_without_positions_word_order_does_not_matter(models, t5):
     for model in (models["post"], t5):
         lines = ["The fox saw the dog", "dog the saw fox The"]
-        with without_positions(model.models[0].encoder):
-            forward, backward = recorded(model, lines=lines)
+        forward, backward = recorded(model, lines=lines, positions=False)
         torch.testing.assert_close(forward, backward.flip(1), atol=1e-2, rtol=1e-3)
         forward, backward = recorded(model, lines=lines)
         assert not torch.allclose(forward, backward.flip(1), atol=0.1)

@@ -8,6 +8,7 @@ import torch
 
 from fairseq_neuron_steer import Translator, UserError
 from tests.commands import fairseq, neuron_steer
+from tests.support import collated
 
 LINES = [
     "The bridge was closed by the city after a lorry hit one of its pillars.",
@@ -28,7 +29,7 @@ def reference():
 def test_logits_and_layers_match_transformers_in_a_padded_batch(t5, reference):
     tokenizer, original = reference
     lines = [LINES[0] * 12, LINES[1]]  # long enough to pass the farthest position bucket
-    sample, batch = next(t5.samples(list(t5.sentences(lines)), 2, 1000))
+    sample, batch = collated(t5, lines)
     previous = torch.randint(4, 32000, (2, 140), generator=torch.Generator().manual_seed(0))
     logits = t5.models[0](**sample["net_input"], prev_output_tokens=previous)[0]
     layers = list(t5.activations(lines, unit="token"))
@@ -49,7 +50,7 @@ def test_greedy_translations_are_transformers_on_both_paths(t5, reference):
     assert t5.translate(LINES[:2], beam=1) == plain.translate(LINES[:2], beam=1) == wanted
 
 
-def test_the_tuned_beam_has_the_plain_hypotheses_scores_and_attention(t5):
+def test_the_fast_beam_has_the_plain_hypotheses_scores_and_attention(t5):
     plain = Translator(t5.cfg, t5.task, list(t5.models), fast_path=False)
     tokens = [t5.encode(line) for line in LINES]
     t5.models[0].decoder.need_attn = True
@@ -75,10 +76,10 @@ def test_an_imported_french_folder_runs_in_stock_interactive(tmp_path):
 
 def test_edits_spare_the_task_prefix(t5):
     encoder, seen = t5.models[0].encoder, []
-    sample, batch = next(t5.samples(list(t5.sentences(LINES[:2])), 2, 100))
+    sample, batch = collated(t5, LINES[:2])
     with torch.no_grad(), encoder.layers[1].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
         encoder(**sample["net_input"])
-        with t5.steer(torch.ones(6, 512)), t5.driver.editing(sample, batch):
+        with t5.steer(torch.ones(6, 512)):
             encoder(**sample["net_input"])
     assert (seen[0] != seen[1]).any(dim=2).sum(dim=1).tolist() == [len(sentence.ids) + 1 for sentence in batch]
 

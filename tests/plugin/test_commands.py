@@ -27,7 +27,7 @@ def assert_close(first, second):
     ("model", "task"),
     [("post", []), ("post-seed2", ["--task=steered_translation"]), ("multilingual", MULTILINGUAL), ("mbart", MBART)],
 )
-def test_all_routes_give_the_same_steered_text_and_activations(toy, text, vector, tmp_path, model, task):
+def test_all_routes_give_the_same_steered_text_and_activations(toy, text, vector, tmp_path, monkeypatch, model, task):
     words = tmp_path / "words.txt"
     words.write_text("1, 2\n0-4\n\n" + "3\n" * (TEST_LINES - 3))
     edit = ["--steer-vector", vector, "--steer-topk=75%", "--steer-words", words, "--ablate-neurons=ffn/0:0-9"]
@@ -40,10 +40,9 @@ def test_all_routes_give_the_same_steered_text_and_activations(toy, text, vector
     typed = fairseq("interactive", toy(model), "--buffer-size=4", "--batch-size=3", *edit, *limit, stdin=text)
     assert typed.texts == generated.texts
     assert_close(read(tmp_path / "run.hdf5")[1], values)
+    monkeypatch.setattr("fairseq_neuron_steer.translator.LENGTH_LIMIT", {"max_len_a": 0, "max_len_b": 40})
     ours = neuron_steer("translate", "--model", toy(model), "-s", "en", "-t", "de", *edit, stdin=text)
-    assert [line for line in ours.lines if len(line.split()) < 20] == [
-        t for t in generated.texts if len(t.split()) < 20
-    ]
+    assert ours.lines == generated.texts and len(ours.lines) == TEST_LINES
     assert_close(read(tmp_path / "run.hdf5")[1], values)
 
 
@@ -138,7 +137,7 @@ def test_paths_that_look_like_hydra_syntax_are_just_paths(toy, vector, tmp_path)
         ("--set-neurons=0:0-31=1e38 --steer-vector=V --steer-strength=1e38", "overflow"),
         ("--sampling --nbest=2", "--sampling requires"),
         ("--dump-unit=token", "add --dump-activations"),
-        ("--precision=int8 --no-fast-path", "tuned path"),
+        ("--precision=int8 --no-fast-path", "fast path"),
         ("--precision=int8 --fp16", "float32 model"),
     ],
 )

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from fairseq_neuron_steer import Activations, Ranking, Steering, UserError
 from fairseq_neuron_steer.edits.model_info import ModelInfo
 from fairseq_neuron_steer.edits.settings import RecordSettings
+from fairseq_neuron_steer.records.recording import Recording
 from fairseq_neuron_steer.records.writer import writing_activations
 from tests.commands import neuron_steer
 
@@ -30,7 +31,7 @@ def write_run(path, corpus, order=None):
         for line in order or range(len(corpus)):
             if corpus[line]:
                 rows = values_of(line, corpus[line]).transpose(1, 0, 2)
-                writer.append([line], [corpus[line]], [len(rows)], [{"layer": rows}])
+                writer.add(line, Recording(corpus[line], [{"layer": rows}]))
         writer.lines = len(corpus)
 
 

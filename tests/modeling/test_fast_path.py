@@ -4,13 +4,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 from fairseq.models.transformer import TransformerModel
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fairseq_neuron_steer import Translator, steer
-from fairseq_neuron_steer.modeling import kernels
-from fairseq_neuron_steer.modeling.decoding import Decoding
-from fairseq_neuron_steer.modeling.search import ShortlistSearch
+from fairseq_neuron_steer.engine import packed as kernels
+from fairseq_neuron_steer.engine.requests import Search
+from tests.support import collated
 from tests.toy import sentences
 
 LINES = sentences(12)
@@ -18,13 +16,13 @@ PUSH = torch.linspace(-3, 3, 64).view(2, 32)
 
 
 def teacher_forced(model):
-    sample, _ = next(model.samples(list(model.sentences(LINES)), 4, 100))
+    sample, _ = collated(model, LINES[:4])
     network = model.models[0]
     logits = network(**sample["net_input"], prev_output_tokens=sample["net_input"]["src_tokens"][:, -4:])[0]
     return logits, torch.autograd.grad(logits.square().sum(), list(network.parameters()))
 
 
-def test_a_model_is_untouched_after_tuned_steered_decoding(toy):
+def test_a_model_is_untouched_after_fast_steered_decoding(toy):
     model = Translator.load(toy("post"), device="cpu")
     network = model.models[0]
     before = copy.deepcopy(network.state_dict()), teacher_forced(model), model.translate(LINES, beam=2)
@@ -37,35 +35,51 @@ def test_a_model_is_untouched_after_tuned_steered_decoding(toy):
     assert not any(module._forward_hooks for module in copy.deepcopy(network).half().modules())
 
 
-def test_the_tuned_decoder_runs_by_default_but_yields_to_a_users_hook(toy, monkeypatch):
-    steps, step = [], Decoding.step
-    monkeypatch.setattr(Decoding, "step", lambda *args: steps.append(1) or step(*args))
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda decoder: decoder.layers[1].fc2.weight.data.zero_(),
+        lambda decoder: decoder.layers[0].encoder_attn.out_proj.weight.data[3, 5].fill_(500),
+        lambda decoder: decoder.output_projection.weight.data.copy_(decoder.output_projection.weight.data.flip(0)),
+        lambda decoder: setattr(decoder.layers[1], "fc2", torch.nn.Linear(64, 32)),
+        lambda decoder: decoder.load_state_dict({key: -value for key, value in decoder.state_dict().items()}, False),
+        lambda decoder: torch.optim.SGD(decoder.parameters(), lr=1, weight_decay=0.9).step(),
+    ],
+    ids=["zeroed", "one value", "rows swapped", "module replaced", "state dict", "optimiser step"],
+)
+def test_changed_weights_are_packed_again(toy, change):
     model = Translator.load(toy("post"), device="cpu")
-    wanted = model.translate(LINES)
-    assert steps
-    steps.clear()
-    with model.models[0].decoder.layers[0].register_forward_hook(lambda *_: None):
-        assert model.translate(LINES) == wanted
-    assert Translator.load(toy("post"), fast_path=False).translate(LINES) == wanted
-    assert not steps
-
-
-def test_changed_weights_are_packed_again(toy):
-    model = Translator.load(toy("post"), device="cpu")
-    before = model.translate(LINES)
-    other = Translator.load(toy("post-seed2"), device="cpu").models[0].decoder.state_dict()
-    model.models[0].decoder.load_state_dict(other)
     plain = Translator(model.cfg, model.task, list(model.models), fast_path=False)
-    assert model.translate(LINES) == plain.translate(LINES) != before
+
+    def scores(translator):
+        return torch.stack([best["score"] for best, *_ in translator.generate([model.encode(LINES[0])], max_len_b=9)])
+
+    before = scores(model)
+    for weight in model.parameters():
+        weight.grad = torch.zeros_like(weight)
+    change(model.models[0].decoder)
+    torch.testing.assert_close(scores(model), scores(plain), atol=1e-3, rtol=1e-3)
+    assert not torch.allclose(scores(model), before, atol=1e-4)
+
+
+def test_the_fingerprint_follows_the_weights(toy):
+    model, other = (Translator.load(toy(name), device="cpu") for name in ("post", "post-seed2"))
+    assert model.info.fingerprint != other.info.fingerprint
+    model.models[0].load_state_dict(other.models[0].state_dict())
+    assert model.info.fingerprint == other.info.fingerprint
 
 
 def test_a_runaway_translation_stops_at_its_own_limit_in_any_batch(toy):
+    def tokens(model, lines):
+        requests = model.requests(lines, search=Search(1, options=(("unkpen", -99),)))
+        return [result.hypotheses[0]["tokens"].tolist() for result in model.run(requests)]
+
     lines = ["fox", " ".join(LINES[:3])]
     for fast_path in (True, False):
         model = Translator.load(toy("pre"), fast_path=fast_path)
-        together = list(model.translate_tokens(lines, beam=1, unkpen=-99))
-        assert [len(tokens) for tokens in together] == [3 * (len(line.split()) + 1) + 11 for line in lines]
-        assert together[0].tolist() == next(model.translate_tokens(lines[:1], beam=1, unkpen=-99)).tolist()
+        together = tokens(model, lines)
+        assert [len(each) for each in together] == [3 * (len(line.split()) + 1) + 11 for line in lines]
+        assert together[:1] == tokens(model, lines[:1])
 
 
 def test_steer_works_on_a_model_from_fairseqs_hub(toy):
@@ -73,10 +87,17 @@ def test_steer_works_on_a_model_from_fairseqs_hub(toy):
     hub = TransformerModel.from_pretrained(str(toy("post")))
     before = hub.translate(LINES)
     with steer(hub, PUSH, topk="50%"), ours.steer(PUSH, topk="50%"):
-        assert hub.translate(LINES) == ours.translate(LINES) != before
+        assert hub.translate(LINES) == ours.translate(LINES, max_len_a=0, max_len_b=200) != before
         assert hub.generate([hub.encode(LINES[0])])[0][0]["attention"].numel()
         assert hub.translate(LINES, verbose=True, max_len_a=3, max_len_b=10)[0] == ours.translate(LINES[0])
     assert hub.translate(LINES) == before
+
+
+def test_an_edit_of_nothing_leaves_the_hubs_length_limit_as_it_is(toy):
+    hub = TransformerModel.from_pretrained(str(toy("post")))
+    runaway = hub.translate(LINES[0], beam=1, unkpen=-99)
+    with steer(hub, PUSH, strength=0):
+        assert hub.translate(LINES[0], beam=1, unkpen=-99) == runaway and len(runaway.split()) == 200
 
 
 @pytest.mark.parametrize(
@@ -107,12 +128,3 @@ def test_packed_layers_pass_the_right_gradient_to_their_input():
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_lower_precisions_translate_the_grammar(toy, precision):
     assert Translator.load(toy("post"), precision=precision).translate(LINES) == sentences(12, suffix="_de")
-
-
-@given(vocabulary=st.integers(5, 3000), beam=st.integers(1, 8), seed=st.integers(0, 99))
-def test_the_shortlist_holds_the_specials_and_each_rows_best_tokens(vocabulary, beam, seed):
-    lprobs = torch.randn(3, vocabulary, generator=torch.Generator().manual_seed(seed))
-    search = ShortlistSearch(None, vocabulary, beam)
-    for row, listed in zip(lprobs, search.shortlist(lprobs).tolist(), strict=True):
-        assert listed[:4] == [0, 1, 2, 3] and len(set(listed)) == search.width
-        assert set((row[4:].argsort(descending=True)[: 2 * beam] + 4).tolist()) <= set(listed)

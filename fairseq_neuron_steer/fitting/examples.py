@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from fairseq_neuron_steer.engine.notices import Notices
+from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.progress import progress
-from fairseq_neuron_steer.fitting.forcing import Forcing, greedy
+from fairseq_neuron_steer.fitting.frozen_model import greedy_tokens
 from fairseq_neuron_steer.fitting.settings import Pair
-from fairseq_neuron_steer.plugin.sources import SKIP_FLAG
 from fairseq_neuron_steer.text.sentences import Sentence
-from fairseq_neuron_steer.translator import Lines, Translator
+from fairseq_neuron_steer.translator import Translator
 
 _CHOICES = 16
 _TOKENS_WITHOUT_GRADIENT = 512
@@ -28,6 +29,8 @@ class Example:
     source: Sentence
     paraphrase: Sentence | None
     translation: str | None
+    # The only words of the source that the edit may reach.
+    words: frozenset[int] | None = None
 
     def changed_words(self) -> frozenset[int]:
         """The source's words that the paraphrase changes; for an inserted word, the one after it."""
@@ -39,7 +42,7 @@ class Example:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class SoftTarget:
     """At each token of the target, the decoder should give `shares` [tokens, n] to the ids `choices`, its own first."""
 
     example: Example
@@ -47,7 +50,7 @@ class Lesson:
     shares: Tensor
 
     @property
-    def target(self) -> Tensor:
+    def tokens(self) -> Tensor:
         return self.choices[:, 0]
 
     @property
@@ -55,19 +58,12 @@ class Lesson:
         return max(len(self.example.source.ids) + 1, len(self.choices))
 
 
-def checked_sentences(model: Translator, lines: Lines, name: str, start: int = 0) -> list[Sentence]:
-    try:
-        return list(model.sentences(lines, name, start=start))
-    except UserError as error:
-        # fit has no flag to skip a line that is too long.
-        raise UserError(str(error).partition(f", or pass {SKIP_FLAG}")[0]) from None
-
-
 def examples_of(model: Translator, pairs: Sequence[Pair], name: str) -> list[Example]:
     """The pairs, checked against the model."""
+    notices = Notices(model.engine.sources)
 
     def split(text: str, index: int) -> Sentence:
-        (sentence,) = checked_sentences(model, [text], name, index)
+        (sentence,) = map(notices.of_sentence, model.sentences([text], name, start=index))
         if not sentence.ids:
             raise UserError(f"{sentence.place}: a sentence is blank; fill it in or remove the pair")
         return sentence
@@ -80,11 +76,11 @@ def examples_of(model: Translator, pairs: Sequence[Pair], name: str) -> list[Exa
         source = split(pair.source, index)
         if not (pair.paraphrase if pair.translation is None else pair.translation.strip()):
             raise UserError(f"{source.place}: the pair has no paraphrase or translation; give one")
-        if pair.words is not None:
-            if not pair.words or not set(pair.words) <= set(range(len(source.words))):
-                raise UserError(f"{source.place}: name some of its words, from 0 to {len(source.words) - 1}")
-            source = replace(source, only_words=frozenset(pair.words))
-        examples.append(Example(source, split(pair.paraphrase, index) if pair.paraphrase else None, pair.translation))
+        words = None if pair.words is None else frozenset(pair.words)
+        if words is not None and not (words and words <= set(range(len(source.words)))):
+            raise UserError(f"{source.place}: name some of its words, from 0 to {len(source.words) - 1}")
+        paraphrase = split(pair.paraphrase, index) if pair.paraphrase else None
+        examples.append(Example(source, paraphrase, pair.translation, words))
     _refuse_unknown([example.source.ids for example in examples], model.src_dict.unk(), name, "sentences")
     if all(e.translation is None and e.paraphrase and e.paraphrase.ids == e.source.ids for e in examples):
         raise UserError(f"{name}: to the model, both sides of every pair are the same; check the columns")
@@ -92,51 +88,51 @@ def examples_of(model: Translator, pairs: Sequence[Pair], name: str) -> list[Exa
 
 
 @torch.no_grad()
-def lessons_of(forcing: Forcing, examples: Sequence[Example]) -> list[Lesson]:
-    """Wherever the unedited model agrees with a target, its own doubts are wanted too.
+def soft_targets(model: Translator, forcing: TeacherForcing, examples: Sequence[Example]) -> list[SoftTarget]:
+    """Wherever the unedited model agrees with a target, its whole distribution is wanted.
 
     It reads the paraphrase for this, or else the source. Against those shares, a token that the edit
     need not change has no gradient, which keeps the edit small and makes it learn faster.
     """
     drafts = [
-        Lesson(example, target[:, None], torch.ones(len(target), 1))
-        for example, target in zip(examples, _targets(forcing, examples), strict=True)
+        SoftTarget(example, tokens[:, None], torch.ones(len(tokens), 1))
+        for example, tokens in zip(examples, _wanted_tokens(model, forcing, examples), strict=True)
     ]
-    lessons: dict[Lesson, Lesson] = {}
+    targets: dict[SoftTarget, SoftTarget] = {}
     for batch in progress(list(batches_of(drafts)), "reading", unit="batch"):
-        targets = [draft.target for draft in batch]
-        pieces = forcing.read([draft.example.paraphrase or draft.example.source for draft in batch], targets)
+        requests = list(model.requests([draft.example.paraphrase or draft.example.source for draft in batch]))
+        pieces = forcing.read(requests, [draft.tokens for draft in batch])
         found = zip(*(_choices(scores, wanted) for scores, wanted in pieces), strict=True)
-        choices, shares = (torch.cat(parts).split([len(target) for target in targets]) for parts in found)
-        lessons |= {draft: Lesson(draft.example, *own) for draft, *own in zip(batch, choices, shares, strict=True)}
-    return [lessons[draft] for draft in drafts]
+        choices, shares = (torch.cat(parts).split([len(draft.tokens) for draft in batch]) for parts in found)
+        targets |= {draft: SoftTarget(draft.example, *own) for draft, *own in zip(batch, choices, shares, strict=True)}
+    return [targets[draft] for draft in drafts]
 
 
 def batches_of(
-    lessons: Sequence[Lesson], tokens: int = _TOKENS_WITHOUT_GRADIENT, jitter: Callable[[], float] = lambda: 0.0
-) -> Iterator[list[Lesson]]:
-    """Lessons of like length, up to `tokens` with padding. `jitter` varies who meets whom."""
-    batch: list[Lesson] = []
-    for lesson in sorted(lessons, key=lambda lesson: lesson.size + jitter()):
-        if batch and lesson.size * (len(batch) + 1) > tokens:
+    targets: Sequence[SoftTarget], tokens: int = _TOKENS_WITHOUT_GRADIENT, jitter: Callable[[], float] = lambda: 0.0
+) -> Iterator[list[SoftTarget]]:
+    """Targets of like length, up to `tokens` with padding. `jitter` varies who meets whom."""
+    batch: list[SoftTarget] = []
+    for target in sorted(targets, key=lambda target: target.size + jitter()):
+        if batch and target.size * (len(batch) + 1) > tokens:
             yield batch
             batch = []
-        batch.append(lesson)
+        batch.append(target)
     if batch:
         yield batch
 
 
-def _targets(forcing: Forcing, examples: Sequence[Example]) -> list[Tensor]:
+def _wanted_tokens(model: Translator, forcing: TeacherForcing, examples: Sequence[Example]) -> list[Tensor]:
     """The given translation, or the model's own of the paraphrase."""
     targets = {}
     for example in examples:
         if example.translation is not None:
             with located(example.source.place):
-                targets[example] = forcing.encode(example.translation)
+                targets[example] = forcing.target(model.engine.sources.segment(example.translation))
     given = [target.tolist() for target in targets.values()]
-    _refuse_unknown(given, forcing.model.tgt_dict.unk(), examples[0].source.input_name, "wanted translations")
+    _refuse_unknown(given, model.tgt_dict.unk(), examples[0].source.input_name, "wanted translations")
     waiting = {example: example.paraphrase for example in examples if example.paraphrase and example not in targets}
-    targets |= zip(waiting, greedy(forcing.model, list(waiting.values())), strict=True)
+    targets |= zip(waiting, greedy_tokens(model, list(waiting.values())), strict=True)
     return [targets[example] for example in examples]
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fairseq_neuron_steer.edits.methods import gates
-from fairseq_neuron_steer.fitting.quiet import Quiet
+from fairseq_neuron_steer.fitting.neutral import NeutralStates
 
 _PRICE_ON_SOURCES = 0.01
 _LOWEST_PRICE = 0.2
@@ -17,11 +17,11 @@ _TOKENS_A_STEP = 768
 _LINES_CHECKED = 32
 
 
-class Restraint:
+class Regulariser:
     """A token's size is the root mean square of what it receives, in `spread`s, summed over the layers."""
 
-    def __init__(self, quiet: Quiet, spread: Tensor, at_stake: float, chance: random.Random) -> None:
-        self._quiet, self._spread, self._chance = quiet, spread, chance
+    def __init__(self, neutral: NeutralStates, spread: Tensor, at_stake: float, chance: random.Random) -> None:
+        self._neutral, self._spread, self._chance = neutral, spread, chance
         # In proportion to the loss with no edit: where there is more to gain, side effects tempt more.
         self._price = max(_LOWEST_PRICE, at_stake)
         self._usual_peak = 0.0
@@ -31,22 +31,22 @@ class Restraint:
         own = self._sizes(sources, tensors)
         own_size = torch.cat(own).mean()
         self._usual_peak += 0.2 * (torch.stack([sizes.max() for sizes in own]).mean().item() - self._usual_peak)
-        quiet_size = own_size.new_zeros(())
-        if known := self._draw(self._quiet.known, _TOKENS_A_STEP):
-            quiet_size = torch.cat(self._sizes(known, tensors)).mean()
-        if presumed := self._draw(self._quiet.presumed, _TOKENS_A_STEP // 2):
+        neutral_size = own_size.new_zeros(())
+        if known := self._draw(self._neutral.known, _TOKENS_A_STEP):
+            neutral_size = torch.cat(self._sizes(known, tensors)).mean()
+        if presumed := self._draw(self._neutral.presumed, _TOKENS_A_STEP // 2):
             # A line that opens the gates as wide as the sources do is probably one that the edit concerns.
             least = 0.05 if known else 0.5
             discounted = [
                 sizes * (2 - 3 * sizes.detach().max() / (self._usual_peak + 1e-9)).clamp(least, 1.0)
                 for sizes in self._sizes(presumed, tensors)
             ]
-            quiet_size = quiet_size + torch.cat(discounted).mean() / (2 if known else 1)
-        return min(1.0, 3 * done) * (_PRICE_ON_SOURCES * own_size + self._price * quiet_size)
+            neutral_size = neutral_size + torch.cat(discounted).mean() / (2 if known else 1)
+        return min(1.0, 3 * done) * (_PRICE_ON_SOURCES * own_size + self._price * neutral_size)
 
     def of_held(self, tensors: Mapping[str, Tensor]) -> float:
         """The price on the held-back paraphrases, or else on some neutral lines."""
-        states = self._quiet.held or (self._quiet.known or self._quiet.presumed)[:_LINES_CHECKED]
+        states = self._neutral.held or (self._neutral.known or self._neutral.presumed)[:_LINES_CHECKED]
         return self._price * torch.cat(self._sizes(states, tensors)).mean().item() if states else 0.0
 
     def _draw(self, states: Sequence[Tensor], tokens: int) -> list[Tensor]:

@@ -17,8 +17,8 @@ from omegaconf import OmegaConf, open_dict
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.modeling import t5_import
-from fairseq_neuron_steer.plugin.bpe_codes import BPE_NAME
-from fairseq_neuron_steer.plugin.checkpoints import check_finite
+from fairseq_neuron_steer.modeling.bpe_codes import BPE_NAME
+from fairseq_neuron_steer.modeling.checkpoints import check_finite, loading_explained
 from fairseq_neuron_steer.text.alignment import WORD_START
 
 _TOKENISER_FILES = {
@@ -91,7 +91,8 @@ class ModelFolder:
         overrides = {"data": str(self.path.resolve()), "eval_bleu": False} | {k: v for k, v in languages.items() if v}
         paths = [str(file) for file in self.checkpoints]
         try:
-            models, saved, task = checkpoint_utils.load_model_ensemble_and_task(paths, arg_overrides=overrides)
+            with loading_explained(paths, str(self.path)):
+                models, saved, task = checkpoint_utils.load_model_ensemble_and_task(paths, arg_overrides=overrides)
         except Exception as error:
             if "Could not infer language pair" in str(error):
                 self.saved_task()  # says how to give it

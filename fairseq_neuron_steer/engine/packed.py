@@ -1,17 +1,18 @@
-"""Matrix products on weights packed once for this processor."""
+"""The models' linear layers on weights packed once for this processor, for fairseq's modules to run on."""
 
 from __future__ import annotations
 
 import functools
 import math
-import os
 import warnings
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from fairseq.modules import MultiheadAttention
+from torch import Tensor, nn
 
 from fairseq_neuron_steer.files.errors import notify
 
@@ -21,11 +22,6 @@ Product = Callable[[Tensor, bool], Tensor]
 _TYPICAL_ROWS = 160
 # Without AVX-512, torch's own product overtakes the packed one at about this many rows.
 _ROWS_FOR_STOCK = 512 if torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
-
-# oneDNN and torch each keep a kernel of over half a megabyte for every shape, by default up to 1,024. A decoding
-# step needs six, and the rest would make memory grow with the corpus.
-for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(_variable, "64")
 
 
 def _plain(weight: Tensor, bias: Tensor | None) -> Product:
@@ -87,6 +83,39 @@ def _packer(precision: str) -> Callable[[Tensor, Tensor | None], Product]:
         return _plain
     notify(f"this processor or torch has no fast {precision} arithmetic, so fp32 is used")
     return _packer("fp32")
+
+
+def is_plain_linear(module: nn.Module) -> bool:
+    return type(module).forward is nn.Linear.forward
+
+
+def can_be_packed(models: Sequence[Any]) -> bool:
+    return all(weight.is_cpu and weight.dtype == torch.float32 for model in models for weight in model.parameters())
+
+
+class PackedWeights:
+    def __init__(self, models: Sequence[Any], precision: str) -> None:
+        self._state = _state(models)
+        linears = (module for model in models for module in model.modules() if is_plain_linear(module))
+        self._linears = {module: PackedLinear(module.weight, module.bias, precision) for module in linears}
+
+    def is_current(self, models: Sequence[Any]) -> bool:
+        return self._state == _state(models)
+
+    def apply(self, shadows: Mapping[nn.Module, Any]) -> None:
+        """Make these shadows of the models' modules run on the packed weights, which get no gradient."""
+        for module, shadow in shadows.items():
+            if module in self._linears:
+                shadow.forward = self._linears[module]
+            elif isinstance(module, MultiheadAttention):
+                # Otherwise attention reads its projections' weights directly.
+                shadow.skip_embed_dim_check = True
+
+
+def _state(models: Sequence[Any]) -> list[object]:
+    """By content, since a write through `.data` leaves no other trace."""
+    weights = (weight.detach() for model in models for weight in model.parameters())
+    return [(weight.data_ptr(), zlib.crc32(weight.contiguous().numpy())) for weight in weights]
 
 
 class PackedLinear:

@@ -4,31 +4,25 @@ from __future__ import annotations
 
 import argparse
 import functools
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
-from fairseq import checkpoint_utils
 from fairseq.logging import meters
 
 from fairseq_neuron_steer.files import formats
 from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.modeling.fingerprint import FUSED_COPY
 
 _METERS = (meters.AverageMeter, meters.TimeMeter, meters.StopwatchMeter)
-# fairseq 0.12.2 saved copies of the encoder's weights for its fused layer. No other version expects them.
-_FUSED_COPY = re.compile(r"encoder\.layers\.\d+\.(in_proj|out_proj|fc1|fc2)_(weight|bias)")
 
 
-def install() -> None:
+def loader(load: Callable[..., Any]) -> Callable[..., Any]:
     # Checkpoints hold these plain records, which `weights_only` would refuse. Old ones use the meters' old module.
     old_names: list[Any] = [(meter, f"fairseq.meters.{meter.__name__}") for meter in _METERS]
     torch.serialization.add_safe_globals([argparse.Namespace, *_METERS, *old_names])
-    checkpoint_utils.load_checkpoint_to_cpu = _checked(checkpoint_utils.load_checkpoint_to_cpu)
-    checkpoint_utils.load_model_ensemble_and_task = _explained(checkpoint_utils.load_model_ensemble_and_task)
 
-
-def _checked(load: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(load)
     def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         with formats.unpickling(path):
@@ -37,28 +31,25 @@ def _checked(load: Callable[..., Any]) -> Callable[..., Any]:
                 weights = state["model"]
             except (KeyError, TypeError, AttributeError) as error:
                 raise UserError(f"{path} is not a fairseq checkpoint; give one that fairseq-train saved") from error
-        for key in [key for key in weights if _FUSED_COPY.fullmatch(key)]:
+        for key in [key for key in weights if FUSED_COPY.fullmatch(key)]:
             del weights[key]
         return state
 
     return load_checkpoint_to_cpu
 
 
-def _explained(load: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(load)
-    def load_model_ensemble_and_task(filenames: list[str], *args: Any, **kwargs: Any) -> Any:
-        try:
-            return load(filenames, *args, **kwargs)
-        except RuntimeError as error:
-            if "loading state_dict" not in str(error):
-                raise
-            cause = str(error).splitlines()[1].strip()[:200]
-            raise UserError(
-                f"{filenames[0]} does not fit the model and dictionaries ({cause}); "
-                "use the dict.*.txt files and languages that it was trained with"
-            ) from error
-
-    return load_model_ensemble_and_task
+@contextmanager
+def loading_explained(paths: Sequence[str], data: str | None) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "loading state_dict" not in str(error):
+            raise
+        cause = str(error).splitlines()[1].strip()[:200]
+        raise UserError(
+            f"{paths[0]} does not fit the model and dictionaries ({cause}); "
+            "use the dict.*.txt files and languages that it was trained with"
+        ) from error
 
 
 def check_finite(models: Any, paths: list[str]) -> None:

@@ -1,0 +1,57 @@
+"""`with model.steer(...)` blocks. A block only says which plan the calls made in its thread or task get by default."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from fairseq_neuron_steer.edits.interventions import Interventions
+from fairseq_neuron_steer.edits.plan import Plan
+from fairseq_neuron_steer.files.errors import UserError
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """`interventions(plan, member, src_tokens)` serves a forward pass that was given none."""
+
+    encoders: tuple[nn.Module, ...]
+    plan: Plan
+    interventions: Callable[[Plan, int, Tensor], Interventions]
+
+
+_ENTERED: ContextVar[tuple[Block, ...]] = ContextVar("steering blocks", default=())
+_THREAD_OF_OPEN: dict[Block, int] = {}
+
+
+@contextmanager
+def entered(block: Block) -> Iterator[None]:
+    _ENTERED.set((*_ENTERED.get(), block))
+    _THREAD_OF_OPEN[block] = threading.get_ident()
+    try:
+        yield
+    finally:
+        # Not a reset: blocks that generators hold open can end in any order.
+        _ENTERED.set(tuple(other for other in _ENTERED.get() if other is not block))
+        del _THREAD_OF_OPEN[block]
+
+
+def innermost(encoder: nn.Module) -> Block | None:
+    """The last block on this encoder that this thread or task entered."""
+    return next((block for block in reversed(_ENTERED.get()) if encoder in block.encoders), None)
+
+
+def default_block(encoder: nn.Module) -> Block | None:
+    """The block that a call with no edits of its own follows."""
+    block, here = innermost(encoder), threading.get_ident()
+    if block is None and any(encoder in b.encoders and thread != here for b, thread in _THREAD_OF_OPEN.copy().items()):
+        raise UserError(
+            "another thread has a steer() block open on this model, so it is unclear whether this call wants its "
+            "edits; for them, write `with model.steer(...) as steered` and call steered; for none, call inside "
+            "`with model.steer():`"
+        )
+    return block

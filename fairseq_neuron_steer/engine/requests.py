@@ -1,0 +1,67 @@
+"""What goes into the engine, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+
+from fairseq_neuron_steer.edits.interventions import Aims
+from fairseq_neuron_steer.edits.settings import RecordSettings
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.records.recording import Recording, check_recordable
+from fairseq_neuron_steer.text.sentences import Sentence
+
+# As fairseq's generator gives them: tokens, score, positional_scores, attention and alignment.
+Hypothesis = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Search:
+    """The keywords of `Translator.translate`. `options` are fairseq's other generation options, as pairs."""
+
+    beam: int = 5
+    batch_size: int | None = None
+    max_len_b: int | None = None
+    options: tuple[tuple[str, Any], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.beam < 1 or (self.batch_size is not None and self.batch_size < 1):
+            raise UserError("the beam and the batch size must be at least 1")
+
+    def keywords(self) -> dict[str, Any]:
+        named = {"beam": self.beam, "batch_size": self.batch_size, "max_len_b": self.max_len_b}
+        return {name: value for name, value in named.items() if value is not None} | dict(self.options)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One sentence with its edits. It is translated if there is a `search`, and recorded if there is a `record`."""
+
+    sentence: Sentence
+    aims: Aims = field(default_factory=dict)
+    search: Search | None = None
+    record: RecordSettings | None = None
+    # False removes the encoder's position embeddings; in T5, its relative bias.
+    positions: bool = True
+
+    def __post_init__(self) -> None:
+        if self.record is not None:
+            check_recordable(self.sentence, self.record)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """`hypotheses` come best first. A blank, skipped or overflowed sentence has one, which is empty.
+
+    `cut_off` is the length limit, if the best one reached it.
+    """
+
+    sentence: Sentence
+    hypotheses: Sequence[Hypothesis] = ()
+    recording: Recording | None = None
+    cut_off: int | None = None
+    overflowed: bool = False
+    text: str = ""
