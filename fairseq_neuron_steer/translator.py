@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from fairseq_neuron_steer.plugin import install  # first, because it imports fairseq quietly
@@ -13,7 +15,9 @@ from fairseq_neuron_steer.plugin import install  # first, because it imports fai
 # isort: split
 import numpy as np
 import torch
+from fairseq.data import encoders
 from fairseq.hub_utils import GeneratorHubInterface
+from omegaconf import OmegaConf
 from torch import Tensor
 
 from fairseq_neuron_steer.edits.model_info import ModelInfo
@@ -21,14 +25,17 @@ from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import RecordSettings, RunSettings
 from fairseq_neuron_steer.engine.notices import Notices
 from fairseq_neuron_steer.engine.requests import Request, Result, Search
-from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
+from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir
-from fairseq_neuron_steer.modeling.sources import control_tokens
+from fairseq_neuron_steer.modeling.saved_task import task_settings
+from fairseq_neuron_steer.modeling.sources import control_tokens, segmented
 from fairseq_neuron_steer.modeling.wrapping import mix_in
 from fairseq_neuron_steer.plugin.hub import Lines, SteerableHub
 from fairseq_neuron_steer.records.writer import writing_activations
 from fairseq_neuron_steer.text.sentences import Overlong
+from fairseq_neuron_steer.text.splitting import Splitting
 
 install()
 
@@ -70,15 +77,17 @@ class Translator(SteerableHub):
         fast_path: bool = True,
         device: str | torch.device | None = None,
         user_dir: str | None = None,
+        **splitting: bool | None,
     ) -> Translator:
         """Load a model folder, or a supported Hugging Face model by name, onto a GPU if there is one.
 
         `user_dir` is fairseq's: a package that registers an architecture, a task or an edit of your own.
+        `moses`, `dash_splits`, `escape` and `lowercase` override what the dictionary shows of how text is split.
         """
         import_user_dir(user_dir)
         settings = RunSettings(precision, fast_path)
         place = _device(device, settings)
-        folder = ModelFolder.find(model, checkpoint, source_lang, target_lang)
+        folder = ModelFolder.find(model, checkpoint, source_lang, target_lang, Splitting(**splitting))
         cfg, task, models = folder.load()
         translator = cls(cfg, task, [member.to(place) for member in models], settings.precision, fast_path)
         translator.folder = folder
@@ -87,6 +96,10 @@ class Translator(SteerableHub):
     @property
     def device(self) -> torch.device:
         return next(self.models.parameters()).device
+
+    @property
+    def target_lang(self) -> str:
+        return task_settings(self.task).target_lang
 
     @property
     def plan(self) -> Plan:
@@ -136,6 +149,40 @@ class Translator(SteerableHub):
     def decode(self, tokens: Tensor) -> str:
         text = [token for token in tokens.tolist() if token not in self._target_controls]
         return self.detokenize(self.remove_bpe(self.tgt_dict.string(text)))
+
+    def target_pieces(self, translation: str) -> list[str]:
+        """A translation, split as the target side of the training data was."""
+        return segmented(translation, self._target_steps)
+
+    @cached_property
+    def _target_steps(self) -> list[Any]:
+        if self.folder is None:
+            return self.engine.sources.steps
+        own = OmegaConf.create(self.folder.text_settings(self.task, "target"))
+        return list(filter(None, (encoders.build_tokenizer(own.tokenizer), encoders.build_bpe(own.bpe))))
+
+    @torch.no_grad()
+    def score(self, sentences: Any, targets: Any = None, **search: Any) -> Any:
+        """For each sentence, the `tokens`, `positional_scores` and mean `score` of its target, under the edits.
+
+        With no targets, of its own best translation; keywords are then those of `translate`.
+        """
+        if isinstance(sentences, str):
+            return self.score([sentences], None if targets is None else [targets], **search)[0]
+        if targets is None:
+            found = self._results(sentences, search=Search(search.pop("beam", 5), options=tuple(search.items())))
+            return [result.hypotheses[0] for result in found]
+        requests, targets = list(self.requests(sentences)), list(targets)
+        if len(requests) != len(targets):
+            raise UserError(f"{len(requests)} sentences have {len(targets)} targets; give one each")
+        members, scored = [TeacherForcing(self.engine, member) for member in range(len(self.models))], []
+        for request, target in zip(requests, targets, strict=True):
+            with located(request.sentence.place):
+                tokens = members[0].target(self.target_pieces(target))
+            each = torch.stack([member.scores([request], [tokens]) for member in members])
+            scores = each.logsumexp(dim=0) - math.log(len(members))
+            scored.append({"tokens": tokens, "positional_scores": scores, "score": scores.mean()})
+        return scored
 
     def record(self, lines: Lines, path: PathLike, **settings: Any) -> None:
         """Write an activation file. Keywords are the fields of `RecordSettings`: sites, unit, subword and dtype."""

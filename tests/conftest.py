@@ -17,7 +17,10 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def toy(pytestconfig):
     """toy(name) is the folder of one of tests.toy.RECIPES, trained once and cached. Do not write there."""
-    recipe = Path(toy_models.__file__).read_bytes() + f"{sys.prefix} {importlib.metadata.version('torch')}".encode()
+    recipe = (
+        Path(toy_models.__file__).read_bytes()
+        + f"{sys.prefix} {importlib.metadata.version('torch')} {toy_models.SEED}".encode()
+    )
     home = pytestconfig.cache.mkdir("toy-" + hashlib.sha256(recipe).hexdigest()[:8])
 
     def folder(name):

@@ -1,6 +1,7 @@
 """Small native models, trained by fairseq-train on a generated grammar with active and passive voice."""
 
 import io
+import os
 import random
 import shutil
 import subprocess
@@ -44,6 +45,13 @@ _MULTILINGUAL = [
     "--encoder-langtok=src",
     "--decoder-langtok",
 ]
+# fairseq's README for IWSLT14, but for the size of the model and the length of the warm-up.
+_IWSLT = [
+    *("--arch=transformer_iwslt_de_en", "--share-decoder-input-output-embed", "--adam-betas=(0.9, 0.98)"),
+    *("--weight-decay=0.0001", "--criterion=label_smoothed_cross_entropy", "--label-smoothing=0.1", "--eval-bleu"),
+    *('--eval-bleu-args={"beam": 5, "max_len_a": 1.2, "max_len_b": 10}', "--eval-bleu-detok=moses"),
+    *("--eval-bleu-remove-bpe", "--best-checkpoint-metric=bleu", "--maximize-best-checkpoint-metric"),
+]
 _MBART = ["--task=translation_from_pretrained_bart", "--langs=en,de", "-s", "en", "-t", "de"]
 
 # name: (how text is split, updates, flags of each member). Those with few updates translate badly but stably.
@@ -58,6 +66,7 @@ RECIPES = {
     "lstm": ("words", 150, [_LSTM]),
     "chars": ("characters", 30, [_TRANSFORMER]),
     "wmt": ("bpe", 150, [_TRANSFORMER, [*_TRANSFORMER, "--seed=2"]]),
+    "iwslt": ("iwslt", 500, [_TRANSFORMER + _IWSLT]),
     "multilingual": ("words", 100, [_TRANSFORMER + _MULTILINGUAL]),
     "mbart": ("words", 100, [_TRANSFORMER + _PRE_NORM + _MBART]),
 }
@@ -93,7 +102,14 @@ def sentences(count, seed=1, suffix=""):
     return [row[("active", "passive")[number % 2] + suffix] for number, row in enumerate(examples(count, seed))]
 
 
+def iwslt_text(line):
+    """Raw text with capitals, a hyphen and an apostrophe, from a line of the grammar."""
+    return line.replace("old ", "well-known ").replace("small ", "king's ").replace(" .", ".")
+
+
 TEST_LINES = 11
+# Added to every seed of training. No test may depend on it.
+SEED = int(os.environ.get("NEURON_STEER_TOY_SEED", 0))
 
 
 def train(name, folder):
@@ -109,6 +125,18 @@ def _splitter(kind, folder, corpus):
     from subword_nmt import apply_bpe, learn_bpe
 
     codes = io.StringIO()
+    if kind == "iwslt":
+        from sacremoses import MosesTokenizer
+
+        moses = MosesTokenizer("en")
+
+        def tokenised(line):
+            return moses.tokenize(iwslt_text(line), return_str=True).lower()
+
+        learn_bpe.learn_bpe(io.StringIO("\n".join(map(tokenised, corpus))), codes, 200)
+        (folder / "code").write_text(codes.getvalue(), "utf-8")
+        bpe = apply_bpe.BPE(codes)
+        return lambda line: bpe.segment(tokenised(line))
     learn_bpe.learn_bpe(io.StringIO("\n".join(corpus)), codes, 70)
     # As fastBPE writes them: no header, and a count after each merge.
     (folder / "bpecodes").write_text("".join(f"{merge} 1\n" for merge in codes.getvalue().splitlines()[1:]), "utf-8")
@@ -153,9 +181,15 @@ def _train_here(name, folder):
             fairseq_train,
             *(str(folder), f"--save-dir={work}/{number}", f"--max-update={updates}", "--batch-size=32", "--cpu"),
             *("--optimizer=adam", "--lr=0.01", "--lr-scheduler=inverse_sqrt", "--warmup-updates=40", "--dropout=0"),
-            *("--clip-norm=1", "--required-batch-size-multiple=1", "--disable-validation", "--num-workers=0"),
+            *("--clip-norm=1", "--required-batch-size-multiple=1", "--num-workers=0"),
+            *(["--validate-interval=5"] if kind == "iwslt" else ["--disable-validation"]),
             *("--no-epoch-checkpoints", "--no-save-optimizer-state", "--no-progress-bar", *flags),
+            f"--seed={SEED + 1 + ('--seed=2' in flags)}",
         )
+        if kind == "iwslt":
+            # As fairseq wrote it.
+            shutil.copy(work / "1" / "checkpoint_best.pt", folder / "model.pt")
+            break
         state = torch.load(work / str(number) / "checkpoint_last.pt", weights_only=True)
         if kind == "bpe":
             _as_legacy_checkpoint(state)

@@ -49,7 +49,7 @@ def process_corpus(args: argparse.Namespace, search: Search | None = None) -> No
     if not is_standard_stream(args.input):
         os.stat(args.input)  # a mistyped path does not wait for the model
     with running(model_source(args), args.cluster) as runner:
-        refuse_overwriting(outputs, runner.model.files)
+        refuse_overwriting(outputs, [*runner.model.files, *runner.model.folder.data_files()])
         members = runner.model.translator.engine.describe() if flags.steering.has_edits else []
         plan = Plan.build(flags.steering, members, args.encoding)
         corpus = Corpus(args.input, args.encoding, args.skip_overlong)

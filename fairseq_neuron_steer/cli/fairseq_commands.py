@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from fairseq_neuron_steer.cli.model_options import add_folder_options
+from fairseq_neuron_steer.cli.model_options import add_folder_options, splitting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,22 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_fairseq(command: str, args: argparse.Namespace) -> None:
     from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir
+    from fairseq_neuron_steer.modeling.saved_task import command_flags
     from fairseq_neuron_steer.translator import LENGTH_LIMIT
 
     import_user_dir(args.user_dir)
-    folder = ModelFolder.find(args.model, args.checkpoint, args.source_lang, args.target_lang)
-    task, source_lang, target_lang = folder.saved_task()
-    settings = {
-        "user_dir": Path(__file__).parent.parent,
-        "path": os.pathsep.join(map(str, folder.checkpoints)),
-        "task": task,
-        "source_lang": source_lang,
-        "target_lang": target_lang,
-        **folder.tokenisation(source_lang),
-        **LENGTH_LIMIT,
-    }
+    folder = ModelFolder.find(args.model, args.checkpoint, args.source_lang, args.target_lang, splitting(args))
+    state, task = folder.open()
+    settings = {"user_dir": Path(__file__).parent.parent, "path": os.pathsep.join(map(str, folder.checkpoints))}
+    for step, own in folder.text_settings(task).items():
+        if own is not None:
+            settings |= {step: own.pop("_name"), **own}
+    settings |= command_flags(state["cfg"].task) | LENGTH_LIMIT
+    del state
+    flags = {f"--{name.replace('_', '-')}": value for name, value in settings.items() if value is not False}
     # The user's flags come last, so they win.
-    words = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()] + args.fairseq_flags
+    words = [flag if value is True else f"{flag}={value}" for flag, value in flags.items()] + args.fairseq_flags
     flagged = zip(["", *args.fairseq_flags], args.fairseq_flags, strict=False)
     if not any(
         any(Path(word).glob("dict*.txt")) and before != "--results-path"

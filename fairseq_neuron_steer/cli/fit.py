@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_neuron_steer.fitting.held_back import summary
 
     model = load_model(args)
-    refuse_overwriting([args.output], model.folder.files() if model.folder else [])
+    refuse_overwriting([args.output], [*model.folder.files(), *model.folder.data_files()] if model.folder else [])
     # Opened first, so that a path that cannot be written is found before the long work.
     with replacing(args.output) as scratch:
         sentences = model.sentences(neutral, input_name(args.neutral))

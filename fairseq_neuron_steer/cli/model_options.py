@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.edits.settings import RunSettings
 from fairseq_neuron_steer.experiments.model import ModelSource
+from fairseq_neuron_steer.text.splitting import Splitting
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator
+
+_SPLITTING = {
+    "moses": "tokenise with Moses before BPE",
+    "dash-splits": "let Moses write well @-@ known",
+    "escape": "let Moses write quotes as &quot;",
+    "lowercase": "lowercase the source",
+}
 
 
 def add_folder_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -21,6 +29,13 @@ def add_folder_options(parser: argparse.ArgumentParser, required: bool = True) -
     parser.add_argument(
         "--user-dir", metavar="DIR", help="a package that registers an architecture or edit of your own"
     )
+    group = parser.add_argument_group("Splitting text (default: as the model's dictionary shows)")
+    for flag, meaning in _SPLITTING.items():
+        group.add_argument(f"--{flag}", action=argparse.BooleanOptionalAction, help=meaning)
+
+
+def splitting(args: argparse.Namespace) -> Splitting:
+    return Splitting(args.moses, args.dash_splits, args.escape, args.lowercase)
 
 
 def add_model_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -31,10 +46,20 @@ def add_model_options(parser: argparse.ArgumentParser, required: bool = True) ->
 
 def model_source(args: argparse.Namespace) -> ModelSource:
     run = RunSettings.from_flags(RunSettings.flags_in(args))
-    return ModelSource(args.model, args.checkpoint, args.source_lang, args.target_lang, run, args.device, args.user_dir)
+    languages = args.source_lang, args.target_lang
+    return ModelSource(args.model, args.checkpoint, *languages, run, args.device, args.user_dir, splitting(args))
 
 
 def load_model(args: argparse.Namespace, model: str | None = None) -> Translator:
-    """The model of `add_model_options`; or another `model`, with the same languages, device and path."""
+    """The model of `add_model_options`; or another `model`, on the same device and path."""
     source = model_source(args)
-    return (source if model is None else replace(source, model=model, checkpoint=None)).load()
+    if model is None:
+        return source.load()
+    from fairseq_neuron_steer.modeling.saved_task import UnknownLanguageError
+
+    other = replace(source, model=model, checkpoint=None, splitting=Splitting())
+    try:
+        return other.load()
+    except UnknownLanguageError:
+        # A model into another language is a fair one to compare an encoder with.
+        return replace(other, target_lang=None).load()

@@ -90,9 +90,15 @@ class Engine:
                 yield from (results[request] for request in window)
 
     def run_batch(
-        self, step: stock.InferenceStep, generator: Any, sample: Sample, requests: Sequence[Request], **options: Any
+        self,
+        step: stock.InferenceStep,
+        generator: Any,
+        sample: Sample,
+        requests: Sequence[Request],
+        attend: bool,
+        **options: Any,
     ) -> list[Result]:
-        """A batch that fairseq made, under its generator's rules. `requests` are in the order of its rows."""
+        """A batch that fairseq made, under its generator's rules. `attend` keeps attention in the hypotheses."""
         return self._through_fairseq(self.packed(), step, generator, sample, requests, False, **options)
 
     def prepare(

@@ -18,13 +18,15 @@ from distributed.protocol import pickle
 
 from fairseq_neuron_steer.engine.requests import Request, Result
 from fairseq_neuron_steer.experiments.model import ModelSource, job_size
-from fairseq_neuron_steer.experiments.worker import run_job
+from fairseq_neuron_steer.experiments.worker import run_job, worker_states
 from fairseq_neuron_steer.files.errors import UserError, notify
 
 CONNECT_SECONDS = 15
 _JOBS_A_WORKER = 3
 _RECOUNT_SECONDS = 1
 _PATIENCE_SECONDS = 5
+PAUSE_SECONDS = 30
+_MORE_MEMORY = "raise dask worker --memory-limit, or lower the batch size"
 
 
 @contextmanager
@@ -72,15 +74,20 @@ class Cluster:
         return self._workers
 
     def _wait(self, future: Future) -> list[Result]:
-        has_told = False
+        has_told, paused_for = False, 0.0
         with self._failures_explained():
             while True:
                 try:
                     return future.result(timeout=_PATIENCE_SECONDS)
                 except asyncio.TimeoutError:  # the built-in one only from Python 3.11
-                    if not has_told and not self._count_workers():
-                        notify("the cluster has no workers; waiting for one to join")
-                        has_told = True
+                    states = self._client.run_on_scheduler(worker_states)
+                if not has_told and not states:
+                    notify("the cluster has no workers; waiting for one to join")
+                    has_told = True
+                # A worker's memory is mostly its model, so one that stays paused never comes back.
+                paused_for = paused_for + _PATIENCE_SECONDS if set(states) == {"paused"} else 0.0
+                if paused_for >= PAUSE_SECONDS:
+                    raise UserError(f"every worker has paused for want of memory; {_MORE_MEMORY}")
 
     @contextmanager
     def _failures_explained(self) -> Iterator[None]:
@@ -88,8 +95,7 @@ class Cluster:
             yield
         except KilledWorker:
             raise UserError(
-                "one job ended every worker that took it, most often for want of memory; "
-                "raise dask worker --memory-limit, or lower the batch size"
+                f"one job ended every worker that took it, most often for want of memory; {_MORE_MEMORY}"
             ) from None
         except ModuleNotFoundError as error:
             raise UserError(f"a worker lacks {error.name}; install fairseq-neuron-steer on every machine") from None

@@ -22,6 +22,7 @@ from fairseq_neuron_steer.experiments.text_yaml import at, flag_spelling, is_not
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES
+from fairseq_neuron_steer.text.splitting import Splitting
 
 # BLEU against the unedited translation goes by this name.
 BASELINE = "baseline"
@@ -63,11 +64,12 @@ class SweepConfig:
                     raise UserError(f"'{flag}' is not a key of the grid; name one that is")
         run = RunSettings(keys.precision, not keys.no_fast_path)
         languages = keys.source_lang, keys.target_lang
+        splitting = Splitting(keys.moses, keys.dash_splits, keys.escape, keys.lowercase)
         return cls(
             path=Path(path),
             text=text,
             title=keys.title or Path(path).stem,
-            model=ModelSource(keys.model, keys.checkpoint, *languages, run, keys.device, keys.user_dir),
+            model=ModelSource(keys.model, keys.checkpoint, *languages, run, keys.device, keys.user_dir, splitting),
             corpus=Corpus(keys.input, keys.encoding or encoding, keys.skip_overlong or keys.skip_invalid),
             references=keys.references,
             detect=keys.detect,
@@ -160,6 +162,10 @@ class _Keys(BaseModel, alias_generator=flag_spelling):
     source_lang: _Text = None
     target_lang: _Text = None
     user_dir: Annotated[str | None, BeforeValidator(_imported)] = None
+    moses: _Switch | None = None
+    dash_splits: _Switch | None = None
+    escape: _Switch | None = None
+    lowercase: _Switch | None = None
     device: _Text = None
     no_fast_path: _Switch = False
     precision: Annotated[str, BeforeValidator(_precision)] = RunSettings.precision

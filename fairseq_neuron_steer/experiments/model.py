@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from fairseq_neuron_steer.edits.settings import RunSettings
 from fairseq_neuron_steer.experiments.identity import code_digests, digest, file_digest
 from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.text.splitting import Splitting
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.engine.requests import Search
@@ -36,6 +37,7 @@ class ModelSource:
     run: RunSettings = field(default_factory=RunSettings)
     device: str | None = None
     user_dir: str | None = None
+    splitting: Splitting = field(default_factory=Splitting)
 
     def absolute(self) -> ModelSource:
         model = os.path.abspath(self.model) if os.path.exists(self.model) else self.model
@@ -44,8 +46,8 @@ class ModelSource:
     def load(self) -> Translator:
         from fairseq_neuron_steer.translator import Translator
 
-        keywords = {name: value for name, value in vars(self).items() if name != "run"}
-        return Translator.load(**keywords, **vars(self.run))
+        keywords = {name: value for name, value in vars(self).items() if name not in ("run", "splitting")}
+        return Translator.load(**keywords, **vars(self.run), **vars(self.splitting))
 
 
 class LoadedModel:
@@ -53,14 +55,14 @@ class LoadedModel:
         from fairseq_neuron_steer.modeling.folders import ModelFolder
 
         self.source = source
-        self.files = ModelFolder.find(source.model, source.checkpoint, source.source_lang, source.target_lang).files()
+        self.folder = ModelFolder.find(source.model, source.checkpoint, source.source_lang, source.target_lang)
+        self.files = self.folder.files()
         self._stamps = _stamps(self.files)
         self.translator = source.load()
 
     @property
     def target_lang(self) -> str:
-        task = self.translator.task
-        return (getattr(task, "args", None) or task.cfg).target_lang
+        return self.translator.target_lang
 
     @cached_property
     def file_digests(self) -> dict[str, str]:

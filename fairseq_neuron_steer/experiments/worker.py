@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 import threading
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fairseq_neuron_steer.files.errors import UserError, located, notify
 from fairseq_neuron_steer.files.process import set_up_command
@@ -30,6 +30,12 @@ def run_job(message: bytes) -> list[Result]:
         return [
             replace(result, hypotheses=()) for result in _LOADED[source, identity].translator.run(pickle.loads(job))
         ]
+
+
+def worker_states(dask_scheduler: Any) -> list[str]:
+    """Runs on the scheduler. A paused worker that still has a job in hand may yet finish it."""
+    workers = dask_scheduler.workers.values()
+    return ["running" if worker.executing else worker.status.name for worker in workers]
 
 
 def _load(source: ModelSource, identity: str) -> LoadedModel:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import signal
 import sys
 import threading
@@ -28,6 +29,14 @@ _EXTRA_OF_MODULE = {
 class UserError(ValueError):
     """Bad input or settings. The message is one line: where, what is wrong, and the remedy."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(_shortened(message))
+
+
+def _shortened(message: str) -> str:
+    """Messages quote users' words, and one word may fill a line. Paths are seldom this long."""
+    return re.sub(r"\S{400,}", lambda word: f"{word[0][:60]}…{word[0][-20:]}", message)
+
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
@@ -40,20 +49,22 @@ def located(place: str) -> Iterator[None]:
 
 def notify(message: str) -> None:
     """Tell the user something on standard error, which never mixes with results."""
-    print(f"{PROGRAM}: {message}", file=sys.stderr, flush=True)
+    print(f"{PROGRAM}: {_shortened(message)}", file=sys.stderr, flush=True)
 
 
 @contextmanager
 def failures_reported() -> Iterator[None]:
     """Turn every failure that is not a bug into one line and a non-zero exit.
 
-    SIGTERM unwinds like an exception, so half-written files are removed on the way out.
+    SIGTERM and SIGHUP unwind like an exception, so half-written files are removed on the way out.
     """
     if hasattr(sys.stdout, "reconfigure"):
         # Results are UTF-8 whatever the locale, and each finished line is out before any failure.
         sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
     owns_signals = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGTERM, _raise_interrupt) if owns_signals else None
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if owns_signals and hasattr(signal, name)]
+    # One that is ignored, as SIGHUP is under nohup, stays so.
+    previous = {n: signal.signal(n, _raise_interrupt) for n in endings if signal.getsignal(n) is not signal.SIG_IGN}
     try:
         yield
         sys.stdout.flush()
@@ -75,8 +86,8 @@ def failures_reported() -> Iterator[None]:
     except OSError as error:
         _exit(_describe(error))
     finally:
-        if previous is not None:
-            signal.signal(signal.SIGTERM, previous)
+        for ending, handler in previous.items():
+            signal.signal(ending, handler)
 
 
 def _raise_interrupt(number: int, _frame: object) -> NoReturn:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 
 VERSIONS = {"steering": 1, "ranking": 1, "activations": 1, "t5": 1}
+_LFS_POINTER = b"version https://git-lfs"
 
 
 def header(kind: str) -> dict[str, Any]:
@@ -44,13 +46,43 @@ def unpickling(path: PathLike) -> Iterator[None]:
     except (UserError, FileNotFoundError, PermissionError, IsADirectoryError, MemoryError):
         raise
     except Exception as error:
-        named = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
-        if named:
-            raise UserError(
-                f"{path} holds the Python object {named[1]}, which loading could run, so it is refused; "
-                "use a file that holds only tensors and plain data"
+        if name := refused_name(error):
+            raise refusal(path, f"the Python object {name}") from error
+        refuse_lfs_pointer(path)
+        if isinstance(error, pickle.UnpicklingError) and zipfile.is_zipfile(path) and _is_intact(path):
+            cause = re.search(r"WeightsUnpickler error:\s*(.*)", str(error))
+            raise refusal(
+                path, f"more than plain data ({cause[1] if cause else 'an unknown kind of pickle'})"
             ) from error
         raise UserError(f"{path} is cut short or is not a PyTorch file; copy or make it again") from error
+
+
+def refused_name(error: Exception) -> str | None:
+    named = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
+    # torch leaves out the module of built-ins.
+    return named and (named[1] if "." in named[1] else f"builtins.{named[1]}")
+
+
+def refusal(path: PathLike, content: str) -> UserError:
+    return UserError(
+        f"{path} holds {content}, which loading could run, so it is refused; "
+        "use a file that holds only tensors and plain data"
+    )
+
+
+def refuse_lfs_pointer(path: PathLike) -> None:
+    with open(path, "rb") as stream:
+        if stream.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise UserError(f"{path} is a Git LFS pointer, not the file itself; run git lfs pull where it came from")
+
+
+def _is_intact(path: PathLike) -> bool:
+    """torch writes a checksum for each part of its zip files, and never reads them. It can be told to write zeros."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return not any(part.CRC for part in archive.infolist()) or archive.testzip() is None
+    except (zipfile.BadZipFile, OSError, ValueError, EOFError):
+        return False
 
 
 def load_tensors(path: PathLike) -> Any:
@@ -61,4 +93,7 @@ def load_tensors(path: PathLike) -> Any:
     with unpickling(path):
         if str(path).lower().endswith(".npy"):
             return torch.from_numpy(np.load(path, allow_pickle=False))
-        return torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    if zipfile.is_zipfile(path) and not _is_intact(path):
+        raise UserError(f"{path} is damaged: it fails its checksum; copy or make it again")
+    return content

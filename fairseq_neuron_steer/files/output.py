@@ -9,7 +9,7 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -24,6 +24,9 @@ _LOCK_NAME, _STAGED = ".lock", "results"
 def refuse_overwriting(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse an output that is also an input or another output, under any of its names."""
     taken = {_identity(str(path)) for path in inputs if not is_standard_stream(path)}
+    with suppress(OSError, ValueError, AttributeError):
+        # The shell may have opened a file as standard input.
+        taken.add(_identity(sys.stdin.fileno()))
     for output in outputs:
         if is_standard_stream(output) or _is_device(Path(str(output))):
             continue
@@ -43,8 +46,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch()
         yield scratch
-        with open(scratch, "rb+") as written:
-            os.fsync(written.fileno())
+        _sync(scratch)
         if target.exists():
             shutil.copymode(target, scratch)
         os.replace(scratch, target)
@@ -102,8 +104,10 @@ def staged_folder(folder: PathLike, inputs: Iterable[PathLike | None] = ()) -> I
         scratch.mkdir()
         try:
             yield scratch
-            moves = {file: target / file.relative_to(scratch) for file in scratch.rglob("*") if file.is_file()}
+            moves = {file: target / file.relative_to(scratch) for file in sorted(scratch.rglob("*")) if file.is_file()}
             refuse_overwriting(moves.values(), inputs)
+            for file in moves:
+                _sync(file)
             for file, destination in moves.items():
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 os.replace(file, destination)
@@ -117,6 +121,11 @@ def remove_partial_files(folder: Path, name: str | None = None) -> None:
         shutil.rmtree(orphan) if orphan.is_dir() else orphan.unlink()
 
 
+def _sync(file: Path) -> None:
+    with open(file, "rb+") as written:
+        os.fsync(written.fileno())
+
+
 def _scratch_beside(target: Path) -> Path:
     return target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
 
@@ -125,8 +134,8 @@ def _is_device(path: Path) -> bool:
     return str(path) in ("/dev/stdout", "/dev/stderr") or (path.exists() and not path.is_file() and not path.is_dir())
 
 
-def _identity(path: str) -> object:
-    if not os.path.exists(path):
+def _identity(path: str | int) -> object:
+    if isinstance(path, str) and not os.path.exists(path):
         return os.path.realpath(path)
     status = os.stat(path)
     return status.st_dev, status.st_ino

@@ -128,7 +128,7 @@ def _wanted_tokens(model: Translator, forcing: TeacherForcing, examples: Sequenc
     for example in examples:
         if example.translation is not None:
             with located(example.source.place):
-                targets[example] = forcing.target(model.engine.sources.segment(example.translation))
+                targets[example] = forcing.target(model.target_pieces(example.translation))
     given = [target.tolist() for target in targets.values()]
     _refuse_unknown(given, model.tgt_dict.unk(), examples[0].source.input_name, "wanted translations")
     waiting = {example: example.paraphrase for example in examples if example.paraphrase and example not in targets}

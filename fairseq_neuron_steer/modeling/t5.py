@@ -217,7 +217,6 @@ class T5Decoder(FairseqIncrementalDecoder):
         self.output_scale = cfg.width**-0.5
         self.prefix_length = len(cfg.task_prefix)
         self.max_length = 2 * cfg.max_length
-        self.need_attn = True
 
     def embed(self, tokens: Tensor, start: int) -> Tensor:
         """Embed the columns from `start` on. fairseq begins with EOS where T5 begins with padding."""
@@ -238,8 +237,9 @@ class T5Decoder(FairseqIncrementalDecoder):
         source = encoder_out["encoder_out"][0].transpose(0, 1)
         source_bias = padding_bias(encoder_out["encoder_padding_mask"][0], bias.dtype)
         x, weights = self.embed(prev_output_tokens, start), None
+        attend = not torch.is_grad_enabled()
         for layer, cache in zip(self.layers, caches, strict=True):
-            x, weights = layer(x, source, bias, source_bias, cache, self.need_attn and layer is self.layers[-1])
+            x, weights = layer(x, source, bias, source_bias, cache, attend and layer is self.layers[-1])
         attention = None if weights is None else weights[..., self.prefix_length :]
         return self.layer_norm(x) * self.output_scale, {"attn": [attention]}
 
@@ -263,9 +263,6 @@ class T5Decoder(FairseqIncrementalDecoder):
                 # A sentence's beams share its source, so that only moves when sentences leave the batch.
                 if not name.startswith("source") or len(tensor) != len(new_order):
                     cache[name] = tensor.index_select(0, new_order)
-
-    def make_generation_fast_(self, need_attn: bool = False, **_: Any) -> None:
-        self.need_attn = need_attn
 
     def max_positions(self) -> int:
         return self.max_length

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import sentencepiece
 import torch
 from filelock import FileLock
@@ -42,20 +43,23 @@ def hub_name(name: str) -> str | None:
 
 def cached_import(name: str, target_lang: str) -> Path:
     """The folder of a supported model in the user's cache, imported on first use."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fairseq-neuron-steer"
+    home = platformdirs.user_cache_path("fairseq-neuron-steer", appauthor=False)
     folder = home / f"{name.replace('/', '--')}-{target_lang}"
-    if not (folder / "model.pt").exists():
+    # An import that was killed may have moved only some of its files in.
+    files = ("model.pt", SENTENCEPIECE_FILE, f"dict.{SOURCE_LANG}.txt", f"dict.{target_lang}.txt")
+    if not all((folder / file).exists() for file in files):
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / ".lock"):
-            if not (folder / "model.pt").exists():
+            if not all((folder / file).exists() for file in files):
                 notify(f"importing {name} into {folder}")
+                (folder / "model.pt").unlink(missing_ok=True)
                 import_model(name, folder, target_lang)
     return folder
 
 
 def import_model(name: str, folder: PathLike, target_lang: str = "de") -> None:
     """`name` is a supported model on the Hugging Face hub, or a local folder in its layout."""
-    config_file = _fetch(name, "config.json")
+    config_file, target_lang = _fetch(name, "config.json"), target_lang.lower()
     config = _read_config(config_file)
     task = config["task_specific_params"].get(f"translation_{SOURCE_LANG}_to_{target_lang}")
     if task is None:

@@ -9,15 +9,16 @@ import fairseq_neuron_steer.modeling  # noqa: F401 (first, because it imports fa
 
 # isort: split
 from fairseq import checkpoint_utils, options, utils
-from fairseq.data.encoders import register_bpe
+from fairseq.data.encoders import register_bpe, register_tokenizer
+from fairseq.data.encoders.moses_tokenizer import MosesTokenizerConfig
+from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model, register_model_architecture
 from fairseq.models.transformer import base_architecture
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig
 from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
 
-from fairseq_neuron_steer.modeling import checkpoints, t5
-from fairseq_neuron_steer.modeling.bpe_codes import BPE_NAME, BpeCodes, BpeCodesConfig
+from fairseq_neuron_steer.modeling import checkpoints, t5, tokenisers, unpickling
 from fairseq_neuron_steer.modeling.encoder import SteerableTransformerModel
 from fairseq_neuron_steer.plugin import commands
 from fairseq_neuron_steer.plugin.task import SteeredTranslationTask
@@ -41,7 +42,10 @@ def _register() -> None:
     register_model("steerable_transformer")(SteerableTransformerModel)
     register_model_architecture("steerable_transformer", "steerable_transformer")(base_architecture)
     register_model(t5.MODEL_NAME, dataclass=t5.T5Config)(t5.T5Model)
-    register_bpe(BPE_NAME, dataclass=BpeCodesConfig)(BpeCodes)
+    register_bpe(tokenisers.BPE_NAME, dataclass=tokenisers.BpeCodesConfig)(tokenisers.BpeCodes)
+    register_tokenizer("lowercase", dataclass=FairseqDataclass)(tokenisers.Lowercase)
+    register_tokenizer("moses_lowercase", dataclass=MosesTokenizerConfig)(tokenisers.LowercasedMoses)
+    unpickling.allow_plain_records()
     # fairseq's list of imported user dirs. Named as one after its import, the package is "not globally unique".
     name, imported = __name__.partition(".")[0], vars(utils.import_user_module).setdefault("memo", set())
     imported |= {os.path.abspath(name), os.path.join(os.path.dirname(utils.__file__), "..", name)}

@@ -93,7 +93,7 @@ def _main(
         mixin.before(run)
         tasks.setup_task = setup_own_task
         try:
-            with loading_explained(run.paths, getattr(cfg.task, "data", None)):
+            with loading_explained(run.paths):
                 result = main(cfg, *args)
         except Exception as error:
             # fairseq checks its own flags with assertions and bare exceptions.

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from fairseq import utils
+from omegaconf import OmegaConf
 
 from fairseq_neuron_steer.edits.aiming import split_inline
 from fairseq_neuron_steer.edits.plan import Plan
@@ -22,8 +25,8 @@ from fairseq_neuron_steer.files.lines import input_name, is_rereadable, read_lin
 from fairseq_neuron_steer.files.output import refuse_overwriting, text_output
 from fairseq_neuron_steer.modeling.checkpoints import check_finite
 from fairseq_neuron_steer.modeling.sources import Sample, Sources
+from fairseq_neuron_steer.plugin.replace_unk import UnknownWords
 from fairseq_neuron_steer.plugin.task import Route, SteeredTask
-from fairseq_neuron_steer.records.writer import ActivationWriter, writing_activations
 from fairseq_neuron_steer.text.batching import windows
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 
@@ -36,12 +39,13 @@ class Run:
             raise UserError("no model is named; add --path MODEL.pt")
         self.cfg, self.flags, self.outputs = cfg, flags, outputs
         self.paths = utils.split_paths(cfg.common_eval.path)
-        refuse_overwriting([flags.dump_path], [*self.paths, cfg.interactive.input, *flags.steering.files()])
+        refuse_overwriting([flags.dump_path], [*self.paths, *_files_read(cfg), *flags.steering.files()])
+        self._replace_unk, cfg.generation.replace_unk = cfg.generation.replace_unk, None
         self.overlong = Overlong.by_flag(cfg.dataset.skip_invalid_size_inputs_valid_test)
         self.task: Any = None
         self.models: list[Any] = []
         self.plan = Plan()
-        self.writer: ActivationWriter | None = None
+        self.writer: Any = None
         self.lines: int | None = None
         self.has_decoded = False
 
@@ -52,9 +56,13 @@ class Run:
         self.sources = Sources(self.task, self.models, steps)
         self.engine = Engine(self.task, self.models, self.sources, self.cfg.generation, flags.run)
         self._notices = Notices(self.sources)
+        self.unknown_words = UnknownWords(self._replace_unk, self.task.target_dictionary) if self._replace_unk else None
         if flags.steering.has_edits:
             self.plan = Plan.build(flags.steering, self.engine.describe(), flags.encoding)
         if flags.record is not None:
+            # Not at import, when fairseq-fixed has just turned on the debug lines that h5py would fill.
+            from fairseq_neuron_steer.records.writer import writing_activations
+
             self.writer = self.outputs.enter_context(writing_activations(flags.record, self.engine.describe()))
 
     def request(self, sentence: Sentence) -> Request:
@@ -73,6 +81,16 @@ class Run:
             self.writer.lines = lines
 
 
+def _files_read(cfg: Any) -> Iterator[str]:
+    """The data, its dictionaries, and each file that a flag names."""
+    for group in filter(None, (cfg.task, cfg.bpe, cfg.generation, cfg.interactive)):
+        values: Any = vars(group) if isinstance(group, Namespace) else OmegaConf.to_container(group)
+        yield from (value for value in values.values() if isinstance(value, str) and os.path.isfile(value))
+    for folder in utils.split_paths(getattr(cfg.task, "data", None) or ""):
+        for pattern in ("dict*.txt", "*.bin", "*.idx", "*.*-*.*"):
+            yield from (str(file) for file in Path(folder).glob(pattern) if file.suffix not in (".hdf5", ".h5"))
+
+
 class _CommandTask(SteeredTask):
     run: Run
 
@@ -88,10 +106,21 @@ class _CommandTask(SteeredTask):
         self.run.models.append(super().build_model(cfg, from_checkpoint))
         return self.run.models[-1]
 
-    def inference_step(self, *args: Any, **options: Any) -> Any:
-        return super().inference_step(
-            *args, route=Route(self.run.engine, self.requests_of, self.run.deliver), **options
-        )
+    def typed_pieces(self, sentence: Sentence) -> Sequence[str]:
+        return sentence.pieces
+
+    def inference_step(self, generator: Any, models: Any, sample: Sample, *args: Any, **options: Any) -> Any:
+        run, requests = self.run, self.requests_of(sample)
+        route = Route(run.engine, lambda _: requests, run.deliver, attend=run.unknown_words is not None)
+        found = super().inference_step(generator, models, sample, *args, route=route, **options)
+        if run.unknown_words is not None:
+            pads_left = not sample["net_input"]["src_tokens"][:, -1].eq(run.sources.dictionary.pad()).any()
+            for request, hypotheses in zip(requests, found, strict=True):
+                for hypothesis in hypotheses:
+                    run.unknown_words.replace(
+                        hypothesis, request.sentence, self.typed_pieces(request.sentence), pads_left
+                    )
+        return found
 
 
 class GenerateTask(_CommandTask):
@@ -115,6 +144,12 @@ class GenerateTask(_CommandTask):
         rows = zip(sample["net_input"]["src_tokens"].cpu(), sample["id"].tolist(), strict=True)
         sentences = (self._overlong.get(i) or self.run.sources.from_tokens(row, i, self._input_name) for row, i in rows)
         return list(map(self.run.request, sentences))
+
+    def typed_pieces(self, sentence: Sentence) -> Sequence[str]:
+        """Raw data still has the words that the dictionary lacks."""
+        source: Any = getattr(self.dataset(self.run.cfg.dataset.gen_subset), "src", None)
+        pieces = source.get_original_text(sentence.index).split() if hasattr(source, "get_original_text") else []
+        return pieces if len(pieces) == len(sentence.ids) else sentence.pieces
 
     def get_batch_iterator(self, dataset: Any, **options: Any) -> Any:
         run, self._overlong = self.run, {}
@@ -149,7 +184,8 @@ class InteractiveTask(_CommandTask):
 
     @staticmethod
     def before(run: Run) -> None:
-        pass
+        if run.cfg.generation.print_alignment == "soft":
+            raise UserError("fairseq-interactive prints only hard alignments; drop 'soft', or use fairseq-generate")
 
     def buffered_read(self, path: str, buffer_size: int) -> Iterator[list[str]]:
         """In place of the command's reader. A file is checked to its end first."""

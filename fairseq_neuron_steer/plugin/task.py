@@ -48,7 +48,9 @@ class SteeredTask(FairseqTask):
         if route is None:
             return super().inference_step(generator, models, sample, *args, **options)
         options |= zip(("prefix_tokens", "constraints"), args, strict=False)
-        results = route.engine.run_batch(super().inference_step, generator, sample, route.requests(sample), **options)
+        results = route.engine.run_batch(
+            super().inference_step, generator, sample, route.requests(sample), route.attend, **options
+        )
         for result in results:
             route.deliver(result)
         return [list(result.hypotheses) for result in results]

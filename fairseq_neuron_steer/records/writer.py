@@ -48,10 +48,10 @@ class GuardedFile(io.FileIO):
 
 @contextmanager
 def hdf5_output(path: PathLike) -> Iterator[tuple[h5py.File, GuardedFile]]:
-    """A new HDF5 file that appears at `path` if the block ends well."""
+    """A new HDF5 file that appears at `path` if the block ends well. Its layout has checksums on all metadata."""
     with replacing(path) as scratch, GuardedFile(scratch, "r+") as stream:
         try:
-            with h5py.File(stream, "w", rdcc_nbytes=0) as file:
+            with h5py.File(stream, "w", libver=("v110", "v110"), rdcc_nbytes=0) as file:
                 yield file, stream
         finally:
             stream.check()
@@ -68,7 +68,9 @@ class ActivationWriter:
         self._row_count = self._buffered_bytes = 0
         self._buffer: dict[int, Recording] = {}
         file.attrs.update(formats.header("activations") | {"unit": settings.unit, "subword": settings.subword})
-        self._index = file.create_dataset("index", (0, 3), np.int64, maxshape=(None, 3), chunks=(256, 3))
+        self._index = file.create_dataset(
+            "index", (0, 3), np.int64, maxshape=(None, 3), chunks=(256, 3), fletcher32=True
+        )
         self._words = file.create_dataset("words", (0,), h5py.string_dtype(), maxshape=(None,), chunks=(256,))
         self._rows: list[dict[str, h5py.Dataset]] = []
         for member, model in enumerate(models):
@@ -113,7 +115,9 @@ def writing_activations(settings: RecordSettings, models: Sequence[ModelInfo]) -
 
 def _growing(group: h5py.Group, name: str, shape: tuple[int, int], dtype: str) -> h5py.Dataset:
     rows = min(max(1, _CHUNK_BYTES // (shape[0] * shape[1] * np.dtype(dtype).itemsize)), 64)
-    return group.create_dataset(name, (0, *shape), dtype, maxshape=(None, *shape), chunks=(rows, *shape))
+    return group.create_dataset(
+        name, (0, *shape), dtype, maxshape=(None, *shape), chunks=(rows, *shape), fletcher32=True
+    )
 
 
 def _extend(dataset: h5py.Dataset, values: np.ndarray) -> None:

@@ -124,6 +124,22 @@ def test_a_sweep_equals_the_local_one_when_a_busy_worker_is_killed(cluster, fold
     assert read_rows(folder / "out/results.csv") == read_rows(folder / "local/results.csv")
 
 
+def test_workers_that_pause_for_memory_are_one_line(cluster, corpus, monkeypatch):
+    def limit_memory(dask_worker, limit):
+        dask_worker.memory_manager.memory_limit = limit
+
+    monkeypatch.setattr("fairseq_neuron_steer.experiments.cluster._PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("fairseq_neuron_steer.experiments.cluster.PAUSE_SECONDS", 1)
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        client.run(limit_memory, limit=1_000_000)
+        while any(about["status"] != "paused" for about in client.scheduler_info()["workers"].values()):
+            time.sleep(0.1)
+        try:
+            assert "paused for want of memory" in neuron_steer("translate", *corpus, "--cluster", cluster.address).error
+        finally:
+            client.run(limit_memory, limit=1 << 40)
+
+
 def test_a_scheduler_that_goes_away_is_one_line(cluster, corpus, monkeypatch):
     from fairseq_neuron_steer.experiments.cluster import Cluster as Client
 

@@ -163,3 +163,31 @@ def test_lines_that_reach_the_length_limit_are_counted(folder, monkeypatch):
     outcome = run_sweep(folder, HEAD + "max-len-b: 3\ngrid: {ablate-neurons: 0:0}")
     assert read_rows(folder / "out/results.csv")[0]["cut_off"] == "24"
     assert len(outcome.err.splitlines()) == 1 and "max-len-b" in outcome.err
+
+
+def test_an_inline_sweeps_baseline_translates_the_text_without_its_settings(folder):
+    lines = (folder / "passive.en").read_text().splitlines()
+    plain = neuron_steer("translate", "--model", folder / "model", "--input", folder / "passive.en", "--beam=1").lines
+    write_lines(folder / "passive.en", [f"p2a=0\t{line}" for line in lines])
+    run_sweep(folder, HEAD + "source-lang: EN\ngrid: {steer-vector: p2a.pt, steer-inline: yes}")
+    assert [translation(folder, row) for row in read_rows(folder / "out/results.csv")] == [plain, plain]
+
+
+@pytest.mark.parametrize("speed", ["", "no-fast-path: yes\n"])
+def test_a_point_that_overflows_is_named_and_marked_and_the_others_go_on(folder, speed):
+    outcome = run_sweep(folder, HEAD + speed + "grid: {steer-vector: p2a.pt, steer-alpha: [1, 3e38, 2]}")
+    assert outcome.status == 0 and "steer-alpha: 3e38" in outcome.err
+    assert [row["status"] for row in read_rows(folder / "out/results.csv")] == ["done", "done", "overflow", "done"]
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [("model.code_digests", lambda folder: {"engine.py": "changed"}), ("identity.installed_versions", lambda *_: {})],
+)
+def test_results_of_other_code_or_libraries_are_not_reused(folder, monkeypatch, name, other):
+    config = HEAD + "grid: {steer-vector: p2a.pt}"
+    run_sweep(folder, config)
+    (folder / "out/translations/.a.txt.0123abcd.partial").touch()
+    monkeypatch.setattr(f"fairseq_neuron_steer.experiments.{name}", other)
+    assert "2 translated" in run_sweep(folder, config).lines[0]
+    assert not list(folder.rglob(".*.partial"))

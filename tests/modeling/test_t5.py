@@ -53,11 +53,7 @@ def test_greedy_translations_are_transformers_on_both_paths(t5, reference):
 def test_the_fast_beam_has_the_plain_hypotheses_scores_and_attention(t5):
     plain = Translator(t5.cfg, t5.task, list(t5.models), fast_path=False)
     tokens = [t5.encode(line) for line in LINES]
-    t5.models[0].decoder.need_attn = True
-    try:
-        pairs = zip(t5.generate(tokens, beam=3), plain.generate(tokens, beam=3), strict=True)
-    finally:
-        t5.models[0].decoder.need_attn = False
+    pairs = zip(t5.generate(tokens, beam=3), plain.generate(tokens, beam=3), strict=True)
     for ours, theirs in pairs:
         for one, other in zip(ours, theirs, strict=True):
             for key in ("tokens", "positional_scores", "attention"):
@@ -97,3 +93,24 @@ def test_a_word_that_the_tokeniser_drops_is_named_and_others_keep_their_vectors(
     assert [values.shape[1] for values in t5.activations([LINES[2], "U.S. ﬁrms don't leave … the U.S."])] == [8, 7]
     with pytest.raises(UserError, match=r"line 2: word 1 \('\\u200b'\)"):
         list(t5.activations(["Fine.", "Really \u200b ?"]))
+
+
+@torch.no_grad()
+def test_score_gives_transformers_log_probabilities_of_a_target(t5, reference):
+    tokenizer, original = reference
+    inputs, labels = tokenizer(PREFIX + LINES[1], return_tensors="pt"), tokenizer("Gute Nacht!", return_tensors="pt")
+    wanted = original(**inputs, labels=labels.input_ids).logits.log_softmax(-1).gather(2, labels.input_ids[..., None])
+    torch.testing.assert_close(
+        t5.score(LINES[1], "Gute Nacht!")["positional_scores"], wanted.flatten(), atol=1e-3, rtol=0
+    )
+    own = t5.score(LINES[1])
+    assert t5.score(LINES[1], t5.decode(own["tokens"]))["score"].item() == pytest.approx(own["score"].item(), abs=1e-2)
+
+
+def test_alignments_are_printed_and_returned(t5):
+    flags = ["--model", "t5-small", "--print-alignment", "--buffer-size=3", "--batch-size=3"]
+    outcome = neuron_steer("interactive", *flags, stdin=f"{LINES[1]}\n\nThe house is small.\n")
+    assert outcome.texts[1] == "" and [bool(pairs) for (pairs,) in outcome.fields("A")] == [True, False, True]
+    assert "only hard" in neuron_steer("interactive", *flags, "--print-alignment=soft").error
+    for kind in ("hard", "soft"):
+        assert t5.generate(t5.encode(LINES[1]), print_alignment=kind)[0]["alignment"]

@@ -1,6 +1,7 @@
 """Text as people save it, through fairseq-interactive, translate and record; and runs that fail."""
 
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -161,3 +162,55 @@ def test_a_folder_that_does_not_tell_its_languages_asks_for_them(toy, tmp_path):
     assert "-s and -t" in neuron_steer("translate", "--model", tmp_path).error
     assert neuron_steer("translate", "--model", tmp_path, "-s", "en", "-t", "de", stdin=FIRST).lines
     assert "no such folder" in neuron_steer("translate", "--model", tmp_path, "--user-dir", tmp_path / "gone").error
+
+
+def test_an_output_on_standard_input_or_on_the_binarised_data_is_refused(toy, tmp_path):
+    text, folder = tmp_path / "a.en", shutil.copytree(toy("post"), tmp_path / "model")
+    text.write_text(FIRST)
+    with open(text) as stream:
+        words = [sys.executable, "-c", "from fairseq_neuron_steer.cli.main import main; main()", "record"]
+        done = subprocess.run([*words, "--model", folder, "--output", text], stdin=stream, capture_output=True)
+    assert b"choose another output" in done.stderr and text.read_text() == FIRST
+    for name in ("test.en-de.en.bin", "test.en-de.de.idx", "dict.en.txt"):
+        assert "choose another output" in fairseq("generate", folder, "--dump-activations", folder / name).error
+        assert "choose another output" in neuron_steer("record", "--model", folder, "--output", folder / name).error
+    for _ in range(2):
+        assert fairseq("generate", folder, "--dump-activations", folder / "test.en-de.hdf5").status == 0
+
+
+def test_piped_lines_are_answered_as_they_come_and_a_hangup_leaves_nothing(toy, tmp_path):
+    process = start(toy, "translate", "--dump-activations", tmp_path / "run.hdf5")
+    for line, wanted in zip(sentences(2), sentences(2, suffix="_de"), strict=True):
+        process.stdin.write(line + "\n")
+        process.stdin.flush()
+        assert process.stdout.readline() == wanted + "\n"
+    process.send_signal(signal.SIGHUP)
+    assert process.wait() == 129 and not list(tmp_path.iterdir())
+    assert "stopped by SIGHUP" in process.communicate()[1]
+
+
+def test_settings_in_a_line_never_reach_the_translation(translate, vector):
+    outcome, lines = translate(f"{FIRST}\npush=1\t{SECOND}\n", "--steer-vector", vector)
+    assert "line 2" in outcome.error and "--steer-inline" in outcome.error and not lines
+    outcome, lines = translate(f"push@1\t{SECOND}\n", "--steer-vector", vector, "--steer-inline")
+    assert "line 1" in outcome.error and "NAME=STRENGTH" in outcome.error and not lines
+
+
+def test_a_huge_word_is_not_echoed_whole(translate):
+    outcome, _ = translate(f"The {'x' * 50_000} .\n")
+    assert "xxx…xxx" in outcome.err and "x" * 100 not in outcome.err
+
+
+def test_a_value_past_float32_is_refused(translate):
+    assert "float32" in translate(FIRST, "--set-neurons=0:1=1e39")[0].error
+
+
+@pytest.mark.parametrize("speed", [[], ["--no-fast-path"]])
+def test_unknown_words_are_replaced_from_the_source(toy, tmp_path, speed):
+    lines, flags = "zebra\nokapi okapi okapi\n", ["--unkpen=-99", "--max-len-b=2", "--buffer-size=2", "--batch-size=2"]
+    copied = fairseq("interactive", toy("post"), *flags, *speed, "--replace-unk", stdin=lines)
+    assert copied.texts == ["zebra zebra", "okapi okapi"]
+    (tmp_path / "words").write_text("zebra Zebra\n")
+    looked_up = fairseq("interactive", toy("post"), *flags, *speed, "--replace-unk", tmp_path / "words", stdin=lines)
+    assert looked_up.texts == ["Zebra Zebra", "okapi okapi"]
+    assert fairseq("generate", toy("post"), *speed, "--replace-unk").texts == fairseq("generate", toy("post")).texts

@@ -145,3 +145,23 @@ def test_newer_and_nan_rankings_and_dumps_are_refused(tmp_path):
         file.attrs["format_version"] = 99
     with pytest.raises(UserError, match="upgrade"):
         Activations.open(tmp_path / "run.hdf5")
+
+
+def test_a_file_with_a_zeroed_block_is_refused_or_unharmed(tmp_path):
+    corpus = [[f"word{line}-{word}" * 4 for word in range(9)] for line in range(150)]
+    write_run(tmp_path / "run.hdf5", corpus)
+    vector = torch.rand(4, 2000, generator=torch.Generator().manual_seed(0)) + 1
+    Steering.from_tensor(vector).save(tmp_path / "edit.pt")
+    checks = {
+        "run.hdf5": lambda path: assert_holds(path, corpus),
+        "edit.pt": lambda path: torch.testing.assert_close(Steering.load(path).tensors["vector"], vector),
+    }
+    for name, check in checks.items():
+        whole, refused = (tmp_path / name).read_bytes(), 0
+        for start in range(0, len(whole) - 4096, 2900):
+            (tmp_path / name).write_bytes(whole[:start] + bytes(4096) + whole[start + 4096 :])
+            try:
+                check(tmp_path / name)
+            except UserError as error:
+                refused += name in str(error)
+        assert refused > 15

@@ -133,5 +133,5 @@ def test_a_ranking_of_other_neurons_is_refused(planted, tmp_path, capsys):
     Ranking.from_scores(np.ones((4, 5))).save(tmp_path / "ranking.json")
     with pytest.raises(SystemExit):
         run("explore", planted[0], "--ranking", tmp_path / "ranking.json", "--output", tmp_path / "page.html")
-    assert "ranks [4, 5] neurons" in capsys.readouterr().err
+    assert "is for [4, 5] neurons" in capsys.readouterr().err
     assert not (tmp_path / "page.html").exists()
