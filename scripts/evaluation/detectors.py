@@ -6,32 +6,19 @@ python scripts/evaluation/detectors.py --data DIR [--split dev] [--size sm] [--e
 from __future__ import annotations
 
 import argparse
-import itertools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+
+import conllu
+from conllu import Token, TokenList
 
 from fairseq_neuron_steer.files.errors import failures_reported
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.detectors import Detector
 from fairseq_neuron_steer.language.pipelines import PIPELINES, keep_torch_out_of_spacy
-
-
-class Word(NamedTuple):
-    id: str
-    form: str
-    lemma: str
-    upos: str
-    xpos: str
-    features: str
-    head: str
-    relation: str
-
-
-Tree = list[Word]
 
 
 @dataclass(frozen=True)
@@ -46,65 +33,62 @@ class Check:
     value: str | None = None
 
 
-def read_treebank(path: Path) -> list[tuple[str, Tree]]:
-    sentences = []
-    for has_text, block in itertools.groupby(read_lines(path), key=bool):
-        if has_text:
-            rows = list(block)
-            text = next(row.removeprefix("# text = ") for row in rows if row.startswith("# text = "))
-            sentences.append((text, [Word(*row.split("\t")[:8]) for row in rows if re.match(r"\d+\t", row)]))
-    return sentences
+def read_treebank(path: Path) -> list[TokenList]:
+    return conllu.parse("\n".join(read_lines(path)))
 
 
-def gold_german_voice(tree: Tree) -> str:
-    return "passive" if any(word.relation == "aux:pass" and word.lemma == "werden" for word in tree) else "other"
+def gold_german_voice(tree: TokenList) -> str:
+    return "passive" if tree.filter(deprel="aux:pass", lemma="werden") else "other"
 
 
-def gold_english_voice(tree: Tree) -> str:
-    return "passive" if any(word.relation == "aux:pass" for word in tree) else "other"
+def gold_english_voice(tree: TokenList) -> str:
+    return "passive" if tree.filter(deprel="aux:pass") else "other"
 
 
-def _main_clause(tree: Tree, *relations: str) -> tuple[Word, list[Word]]:
-    root = next(word for word in tree if word.head == "0")
-    return root, [word for word in tree if word.head == root.id and word.relation in relations]
+def _main_clause(tree: TokenList, *relations: str) -> tuple[Token, list[Token]]:
+    root = tree.filter(head=0)[0]
+    return root, [word for word in tree.filter(head=root["id"]) if word["deprel"] in relations]
 
 
-def gold_tense(tree: Tree) -> str | None:
+def _feature(word: Token | None, name: str) -> str | None:
+    return (word["feats"] or {}).get(name) if word else None
+
+
+def gold_tense(tree: TokenList) -> str | None:
     """From the root's finite verb and auxiliaries; None where that verb is not an indicative with a tense."""
     root, helpers = _main_clause(tree, "aux", "aux:pass", "cop")
-    finite = next((word for word in [*helpers, root] if "VerbForm=Fin" in word.features), None)
-    if finite is None or "Mood=Ind" not in finite.features or "Tense=" not in finite.features:
+    finite = next((word for word in [*helpers, root] if _feature(word, "VerbForm") == "Fin"), None)
+    if finite is None or _feature(finite, "Mood") != "Ind" or not _feature(finite, "Tense"):
         return None
-    is_auxiliary = finite.relation == "aux"
-    if "Tense=Past" in finite.features or (is_auxiliary and finite.lemma in ("haben", "sein")):
+    is_auxiliary = finite["deprel"] == "aux"
+    if _feature(finite, "Tense") == "Past" or (is_auxiliary and finite["lemma"] in ("haben", "sein")):
         return "past"
-    return "future" if is_auxiliary and finite.lemma == "werden" else "present"
+    return "future" if is_auxiliary and finite["lemma"] == "werden" else "present"
 
 
-def _subject(tree: Tree) -> Word | None:
+def _subject(tree: TokenList) -> Token | None:
     return next(iter(_main_clause(tree, "nsubj", "nsubj:pass")[1]), None)
 
 
-def gold_gender(tree: Tree) -> str | None:
+def gold_gender(tree: TokenList) -> str | None:
     """Only where the subject is a singular common noun or pronoun with one gender."""
     subject = _subject(tree)
-    if subject is None or subject.upos not in ("NOUN", "PRON") or "Number=Sing" not in subject.features:
+    if subject is None or subject["upos"] not in ("NOUN", "PRON") or _feature(subject, "Number") != "Sing":
         return None
-    found = re.search(r"Gender=(Fem|Masc|Neut)(\||$)", subject.features)
-    return found and {"Fem": "feminine", "Masc": "masculine", "Neut": "neuter"}[found[1]]
+    return {"Fem": "feminine", "Masc": "masculine", "Neut": "neuter"}.get(_feature(subject, "Gender") or "")
 
 
-def gold_number(tree: Tree) -> str | None:
+def gold_number(tree: TokenList) -> str | None:
     subject = _subject(tree)
-    if subject is None or "Number=" not in subject.features:
+    if subject is None or not _feature(subject, "Number"):
         return None
-    is_coordinated = any(word.head == subject.id and word.relation == "conj" for word in tree)
-    return "plural" if is_coordinated or "Number=Plur" in subject.features else "singular"
+    is_coordinated = tree.filter(head=subject["id"], deprel="conj")
+    return "plural" if is_coordinated or _feature(subject, "Number") == "Plur" else "singular"
 
 
 def treebank_checks(data: Path, split: str) -> Iterator[Check]:
-    def labelled(treebank: list[tuple[str, Tree]], rule: Callable[[Tree], str | None]) -> list[tuple[str, str]]:
-        return [(text, value) for text, tree in treebank if (value := rule(tree))]
+    def labelled(treebank: list[TokenList], rule: Callable[[TokenList], str | None]) -> list[tuple[str, str]]:
+        return [(tree.metadata["text"], value) for tree in treebank if (value := rule(tree))]
 
     german = read_treebank(data / "ud" / f"de_gsd-ud-{split}.conllu")
     yield Check("UD German GSD", "de", ("passive", "paper-passive"), labelled(german, gold_german_voice), "passive")

@@ -13,17 +13,19 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from conllu.parser import parse_comment_line
+
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.paraphrase import TARGETS, paraphrase
 from fairseq_neuron_steer.language.pipelines import load_pipeline
 
 NEWS = "wmt19/newstest2019-src.eng.txt"
-# Each corpus, and what starts the lines that hold its sentences.
+# Each corpus, and the key of the comments that hold its sentences.
 CORPORA = {
     "news": (NEWS, ""),
-    "EWT test": ("ud/en_ewt-ud-test.conllu", "# text = "),
-    "PMB dev": ("pmb_semtags/en.gold.dev.conll", "# raw sent = "),
+    "EWT test": ("ud/en_ewt-ud-test.conllu", "text"),
+    "PMB dev": ("pmb_semtags/en.gold.dev.conll", "raw sent"),
 }
 PARSE_ONLY = """
 import sys
@@ -39,8 +41,10 @@ def squeezed(text: str | None) -> str:
 
 
 def sentences_of(data: Path, corpus: str) -> list[str]:
-    name, prefix = CORPORA[corpus]
-    return [line.removeprefix(prefix) for line in read_lines(data / name) if line.startswith(prefix)]
+    name, key = CORPORA[corpus]
+    lines = list(read_lines(data / name))
+    comments = (pair for line in lines if line.startswith("#") for pair in parse_comment_line(line))
+    return [text for found, text in comments if found == key and text] if key else lines
 
 
 def compare(args: argparse.Namespace, name: str, to: str, parts: dict[str, slice]) -> None:

@@ -4,7 +4,7 @@ import itertools
 import unicodedata
 
 import pytest
-from scripts.evaluate_detectors import address_checks, evaluate, treebank_checks
+from scripts.evaluation.detectors import address_checks, evaluate, treebank_checks
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language import pipelines
