@@ -58,6 +58,30 @@ def test_a_file_of_columns_may_start_with_a_number_and_hold_hashtags(read):
     assert labelled(read("# note\n1\tNUM\n#tag\tX\n\n#\tSYM\n", "2")) == [("1", "NUM"), ("#tag", "X"), ("#", "SYM")]
 
 
+@pytest.mark.parametrize("row", ["{}\tX\t{}", "{0}\t{0}\t{0}\t{1}\tn\tO\t[]", "{}\tone\t{}\tX"])
+def test_wider_files_of_columns_may_start_with_a_number_too(read, row):
+    words = [("1", "QUC"), ("dog", "CON"), ("ran", "EPS")]
+    column = row.format("", "*").split("\t").index("*") + 1
+    assert labelled(read("\n".join(row.format(*word) for word in words), str(column))) == words
+
+
+def test_conllu_may_start_with_the_word_1(read):
+    corpus = read(CONLLU.replace("We\twe", "1\t1"), "upos")
+    assert labelled(corpus)[:2] == [("1", "PRON"), ("did", "AUX")]
+    assert read(CONLLU.replace("We\twe", "1\t1"), "position").sentences == corpus.sentences
+
+
+def test_an_empty_cell_is_no_class(read):
+    assert read(CONLLU.replace("PART", ""), "upos").labels == ["PRON", "AUX", "VERB", "NUM", "NUM", "VERB"]
+
+
+def test_an_underscore_in_a_label_file_is_a_class_only_if_it_is_kept(read, tmp_path):
+    (tmp_path / "labels").write_text("_ Past _\nPres _\n")
+    text, labels = "We saw it\ngo home\n", {"labels_path": tmp_path / "labels"}
+    assert labelled(read(text, None, **labels)) == [("saw", "Past"), ("go", "Pres")]
+    assert read(text, None, keep_unlabelled=True, **labels).labels == ["_", "Past", "_", "Pres", "_"]
+
+
 def test_positions_need_only_plain_text_and_share_a_last_class(read):
     assert read("\n" + "w " * 22, "position").labels == [*map(str, range(20)), "20+", "20+"]
 
@@ -70,10 +94,12 @@ def test_a_file_saved_by_windows_or_a_spreadsheet_reads_the_same(read):
 @pytest.mark.parametrize(
     ("text", "label", "message"),
     [
-        (CONLLU, "Gender", "choose from form, .*Case, Mood, Tense"),
+        (CONLLU, "Gender", "choose from .*upos.*Case, Mood, Tense"),
         (CONLLU.replace("\n\n", "\n"), "upos", "line 9: word 6 is expected"),
         (CONLLU.replace("not\t", ""), "upos", "line 5: 9 filled columns"),
         (CONLLU.replace("\t4\tobj", "\t9\tobj"), "relation", "line 8: the head '9'"),
+        (CONLLU.replace("\t4\tobj", "\tfour\tobj"), "upos", "file, line 8: .*head.*'four'.*; write a number"),
+        (CONLLU.replace("\n4\t", "\nx\t"), "upos", "file, line 6: .*'x' is not a valid ID"),
         (CONLLU.replace("\t", " "), "upos", "no tab-separated columns"),
         (CONLLU.replace("\t", " "), "position", "no tab-separated columns"),
         (CONLLU, "misc", "no word has a label"),

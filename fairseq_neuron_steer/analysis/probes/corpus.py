@@ -5,14 +5,17 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+
+from conllu.exceptions import ParseException
+from conllu.parser import ANY_ID, DEFAULT_FIELDS, parse_line
 
 from fairseq_neuron_steer.analysis.texts import Text
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike, input_name, read_lines
 
-_CONLLU = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _SDP = ("id", "form", "lemma", "pos", "top", "pred", "frame")
 _PMB = {"lemma": 2, "semtag": 3, "sem": 3, "ccg": 4}
 _NO_LABEL = "_"
@@ -23,6 +26,8 @@ _SPACED_CONLLU = re.compile(r"1( +\S+){5} +\d+ +\S+ +\S+ +(_|\S+=\S+) *$")
 _Rows = list[tuple[int, list[str]]]
 # A sentence's examples: the positions of one word or of two, and the label.
 _Examples = Iterable[tuple[tuple[int, ...], str]]
+# Each word's "form" and labels by name, and the relations between words if the format has any.
+_Sentence = tuple[list[dict[str, str]], _Examples | None]
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ def read_corpus(
     labels = set(corpus.labels)
     if not labels - {_NO_LABEL}:
         raise UserError(f"{corpus.name}: no word has a label{f' for {label!r}' if label else ''}; check the file")
-    return corpus if keep_unlabelled or labels_path is not None else corpus.only(labels - {_NO_LABEL})
+    return corpus if keep_unlabelled else corpus.only(labels - {_NO_LABEL})
 
 
 def _read_parallel(corpus: Corpus, lines: Sequence[tuple[int, str]], labels_path: PathLike, encoding: str) -> None:
@@ -116,29 +121,30 @@ def _read_columns(corpus: Corpus, lines: Sequence[tuple[int, str]], label: str) 
     if not blocks:
         return
     first = blocks[0][0][1]
-    is_numbered = len(first) > 2 and re.fullmatch(r"1(-\d+)?|0\.\d+", first[0]) and first[1] != first[0]
-    is_sdp = is_numbered and len(first) >= 6 and {first[4], first[5]} <= {"+", "-"}
-    if is_numbered:
-        blocks = [_numbered_words(corpus.name, rows) for rows in blocks]
-    width = len(_CONLLU) if is_numbered and not is_sdp else len(first)
-    # SDP 2014 has no frame column.
-    own_columns = _SDP if lines[0][1].startswith("#SDP 2015") or not is_sdp else _SDP[:-1]
-    for rows in blocks:
-        expected = len(own_columns) + sum(cells[5:6] == ["+"] for _, cells in rows) if is_sdp else width
-        for number, cells in rows:
-            if len(cells) != expected or not cells[1 if is_numbered else 0]:
-                raise UserError(
-                    f"{corpus.name}, line {number}: {sum(map(bool, cells))} filled columns where {expected} are "
-                    "expected; separate them with tabs, and write _ for an empty one"
-                )
-    if is_sdp:
-        examples = _chooser(corpus.name, label, _numbers(own_columns), lambda rows: _sdp_edges(rows, len(own_columns)))
-    elif is_numbered:
-        examples = _conllu_chooser(corpus.name, label, blocks)
+    # One row cannot tell a word's number from the word "1", so the whole file decides.
+    ids = [cells[0] for rows in blocks for _, cells in rows]
+    is_numbered = 2 * sum(map(bool, map(ANY_ID.fullmatch, ids))) > len(ids)
+    if len(first) < 3 or not is_numbered:
+        read = partial(_plain_columns, width=len(first))
+    elif len(first) >= 6 and {first[4], first[5]} <= {"+", "-"}:
+        # SDP 2014 has no frame column.
+        read = partial(_sdp, columns=_SDP if lines[0][1].startswith("#SDP 2015") else _SDP[:-1])
     else:
-        examples = _chooser(corpus.name, label, _PMB if width >= 7 else {}, width=width)
-    for rows in filter(None, blocks):
-        corpus.add(rows[0][0], [cells[1 if is_numbered else 0] for _, cells in rows], examples(rows))
+        read = partial(_conllu)
+    names, key = {"position": "position"}, label.lower()
+    for rows in blocks:
+        words, relations = read(corpus.name, rows)
+        names |= {name.lower(): name for word in words for name in word if name != "id"}
+        examples = _each_word([word.get(names.get(key, key)) or _NO_LABEL for word in words])
+        if relations is not None:
+            names["relation"] = "relation"
+            examples = relations if key == "relation" else examples
+        if words:
+            forms = [word["form"] for word in words]
+            corpus.add(rows[0][0], forms, _positions(len(words)) if key == "position" else examples)
+    if key not in names:
+        known = sorted(names.values(), key=lambda name: (not name.islower(), name))
+        raise UserError(f"{corpus.name} has no label '{label}'; choose from {', '.join(known)}")
 
 
 def _blocks(lines: Sequence[tuple[int, str]]) -> Iterator[_Rows]:
@@ -149,51 +155,53 @@ def _blocks(lines: Sequence[tuple[int, str]]) -> Iterator[_Rows]:
             yield [(number, [cell.strip() for cell in line.split("\t")]) for number, line in rows]
 
 
-def _numbered_words(name: str, rows: _Rows) -> _Rows:
-    """Without the rows of multiword tokens (3-4) and empty nodes (8.1)."""
-    words = [(number, cells) for number, cells in rows if not re.fullmatch(r"\d+[-.]\d+", cells[0])]
-    for expected, (number, cells) in enumerate(words, start=1):
-        if cells[0] != str(expected):
+def _plain_columns(name: str, rows: _Rows, width: int) -> _Sentence:
+    _check_rows(name, rows, width, is_numbered=False)
+    columns = {"form": 0} | (_PMB if width >= 7 else {}) | {str(number + 1): number for number in range(1, width)}
+    return [{column: cells[number] for column, number in columns.items()} for _, cells in rows], None
+
+
+def _sdp(name: str, rows: _Rows, columns: Sequence[str]) -> _Sentence:
+    """Relations are (predicate, argument). Each predicate has a column, in the order of the words."""
+    predicates = [word for word, (_, cells) in enumerate(rows) if cells[5:6] == ["+"]]
+    _check_rows(name, rows, len(columns) + len(predicates))
+    edges = [
+        ((predicate, word), role)
+        for word, (_, cells) in enumerate(rows)
+        for predicate, role in zip(predicates, cells[len(columns) :], strict=True)
+        if role not in (_NO_LABEL, "")
+    ]
+    return [dict(zip(columns, cells, strict=False)) for _, cells in rows], edges
+
+
+def _conllu(name: str, rows: _Rows) -> _Sentence:
+    """Row by row, because the library's errors do not name their line."""
+    kept, words = [], []
+    for number, cells in rows:
+        try:
+            token = parse_line("\t".join(cells), DEFAULT_FIELDS)
+        except ParseException as error:
+            _check_rows(name, [(number, cells)], len(DEFAULT_FIELDS), is_numbered=False)
+            raise UserError(f"{name}, line {number}: {str(error).rstrip('.')}; write a number there") from None
+        if not isinstance(token["id"], tuple):  # a multiword token (3-4) or an empty node (8.1)
+            kept.append((number, cells))
+            words.append((token.get("feats") or {}) | dict(zip(DEFAULT_FIELDS, cells, strict=False)))
+    _check_rows(name, kept, len(DEFAULT_FIELDS))
+    return words, _dependencies(name, kept)
+
+
+def _check_rows(name: str, rows: _Rows, width: int, is_numbered: bool = True) -> None:
+    for expected, (number, cells) in enumerate(rows, start=1):
+        if is_numbered and cells[0] != str(expected):
             raise UserError(
                 f"{name}, line {number}: word {expected} is expected, not {cells[0][:20]!r}; number the words from 1, "
                 "separate columns with tabs and sentences with a blank line"
             )
-    return words
-
-
-def _numbers(columns: Sequence[str]) -> dict[str, int]:
-    return {column: number for number, column in enumerate(columns) if number}
-
-
-def _chooser(
-    name: str,
-    label: str,
-    columns: dict[str, int],
-    relations: Callable[[_Rows], _Examples] | None = None,
-    width: int = 0,
-    features: Iterable[str] = (),
-) -> Callable[[_Rows], _Examples]:
-    key = label.lower()
-    columns = columns | {str(number + 1): number for number in range(1, width)}
-    if key == "position":
-        return lambda rows: _positions(len(rows))
-    if key == "relation" and relations is not None:
-        return relations
-    if key in columns:
-        return lambda rows: _each_word([cells[columns[key]] for _, cells in rows])
-    known = [*columns, "position", *(["relation"] if relations else []), *features]
-    raise UserError(f"{name} has no label '{label}'; choose from {', '.join(known)}")
-
-
-def _conllu_chooser(name: str, label: str, blocks: list[_Rows]) -> Callable[[_Rows], _Examples]:
-    features = sorted({feature for rows in blocks for _, cells in rows for feature in _features(cells)})
-    if feature := next((feature for feature in features if feature.lower() == label.lower()), None):
-        return lambda rows: _each_word([_features(cells).get(feature, _NO_LABEL) for _, cells in rows])
-    return _chooser(name, label, _numbers(_CONLLU), lambda rows: _dependencies(name, rows), features=features)
-
-
-def _features(cells: list[str]) -> dict[str, str]:
-    return dict(entry.split("=", 1) for entry in cells[5].split("|") if "=" in entry)
+        if len(cells) != width or not cells[1 if is_numbered else 0]:
+            raise UserError(
+                f"{name}, line {number}: {sum(map(bool, cells))} filled columns where {width} are expected; "
+                "separate them with tabs, and write _ for an empty one"
+            )
 
 
 def _each_word(labels: Sequence[str]) -> _Examples:
@@ -211,13 +219,4 @@ def _dependencies(name: str, rows: _Rows) -> _Examples:
         if not head.isdecimal() or int(head) > len(rows):
             raise UserError(f"{name}, line {number}: the head '{head}' is no word of this sentence; correct it")
         if int(head):
-            yield (int(head) - 1, word), cells[7]
-
-
-def _sdp_edges(rows: _Rows, first_column: int) -> _Examples:
-    """(predicate, argument). Each predicate has a column, in the order of the words."""
-    predicates = [word for word, (_, cells) in enumerate(rows) if cells[5] == "+"]
-    for word, (_, cells) in enumerate(rows):
-        for predicate, role in zip(predicates, cells[first_column:], strict=True):
-            if role != _NO_LABEL:
-                yield (predicate, word), role
+            yield (int(head) - 1, word), cells[7] or _NO_LABEL
