@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO
 
 import h5py
 import numpy as np
@@ -35,32 +37,36 @@ class Activations(ABC):
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
+        self._opened = ExitStack()
 
     @staticmethod
     def open(path: PathLike, site: str | None = None, member: int = 0) -> Activations:
         """`site` defaults to the layers' outputs, or else the first recorded; `member` picks from an ensemble."""
-        with open(path, "rb") as stream:
-            is_json = stream.read(1) == b"{"
-        with _damage_explained(path):
-            if is_json:
-                run: Activations = _NeuroxJson(path)
-            else:
-                file = h5py.File(path, "r")
-                run = _NeuroxHdf5(path, file) if "sentence_to_index" in file else _Recorded(path, file, site, member)
-        if site not in (None, run.site) or member >= run.members:
-            run.close()
-            raise UserError(f"{path} holds one site of one model; open it without naming either")
+        with ExitStack() as opened:
+            stream = opened.enter_context(open(path, "rb"))
+            if not stream.seekable():
+                raise UserError(f"{path} is a pipe, and activations are read out of order; save them to a file first")
+            with _failure_explained(path):
+                if stream.peek(1).startswith(b"{"):
+                    run: Activations = _NeuroxJson(path, stream)
+                else:
+                    file = opened.enter_context(_open_hdf5(path))
+                    is_neurox = "sentence_to_index" in file
+                    run = _NeuroxHdf5(path, file) if is_neurox else _Recorded(path, file, site, member)
+            if site not in (None, run.site) or member >= run.members:
+                raise UserError(f"{path} holds one site of one model; open it without naming either")
+            run._opened = opened.pop_all()
         return run
 
     def words(self, index: int) -> list[str]:
         """The sentence's words; its pieces where the unit is the token."""
         index = range(len(self))[index]
-        with _damage_explained(self.path):
+        with _failure_explained(self.path):
             return self._words(index)
 
     def __getitem__(self, index: int) -> np.ndarray:
         index = range(len(self))[index]
-        with _damage_explained(self.path):
+        with _failure_explained(self.path):
             values = self._values(index)
         if not np.isfinite(values).all():
             raise UserError(f"{self.path}: sentence {index} holds NaN or infinite values; record it again")
@@ -75,11 +81,11 @@ class Activations(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def close(self) -> None:
+        self._opened.close()
 
     @abstractmethod
-    def close(self) -> None: ...
+    def __len__(self) -> int: ...
 
     @abstractmethod
     def _words(self, index: int) -> list[str]: ...
@@ -88,21 +94,33 @@ class Activations(ABC):
     def _values(self, index: int) -> np.ndarray: ...
 
 
+def _open_hdf5(path: PathLike) -> h5py.File:
+    """Results appear whole, so no lock is needed. It is tried because all of a process's handles must lock alike."""
+    try:
+        return h5py.File(path, "r")
+    except OSError:
+        return h5py.File(path, "r", locking=False)
+
+
 @contextmanager
-def _damage_explained(path: PathLike) -> Iterator[None]:
+def _failure_explained(path: PathLike) -> Iterator[None]:
     try:
         yield
     except UserError:
         raise
-    except (OSError, LookupError, TypeError, ValueError) as error:
-        raise UserError(f"{path} is cut short, damaged or not an activation file; {_REMEDY}") from error
+    except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        if number := getattr(error, "errno", None):
+            raise UserError(f"{path} could not be read ({os.strerror(number)}); check its disk, or copy it") from error
+        if "signature not found" in str(error):
+            raise UserError(f"{path} is neither HDF5 nor NeuroX's JSON; {_REMEDY}") from error
+        state = "cut short" if "truncated file" in str(error) else "damaged or not an activation file"
+        raise UserError(f"{path} is {state} ({error}); copy it again, or {_REMEDY}") from error
 
 
 class _Recorded(Activations):
     def __init__(self, path: PathLike, file: h5py.File, site: str | None, member: int) -> None:
         super().__init__(path)
         formats.check_header(file.attrs, "activations", path, _REMEDY)
-        self._file = file
         self.unit, self.subword = file.attrs["unit"], file.attrs["subword"]
         self.members = len(file["members"])
         if member not in range(self.members):
@@ -121,9 +139,6 @@ class _Recorded(Activations):
     def __len__(self) -> int:
         return len(self._entry_of_line)
 
-    def close(self) -> None:
-        self._file.close()
-
     def _words(self, index: int) -> list[str]:
         entry = self._entry_of_line[index]
         return self._text[entry].split() if entry >= 0 else []
@@ -135,6 +150,8 @@ class _Recorded(Activations):
 
 
 class _NeuroxHdf5(Activations):
+    """In both of NeuroX's layouts, an empty word stands for a blank line or a double space. It is left out."""
+
     def __init__(self, path: PathLike, file: h5py.File) -> None:
         super().__init__(path)
         self._file = file
@@ -145,25 +162,25 @@ class _NeuroxHdf5(Activations):
     def __len__(self) -> int:
         return len(self._entries)
 
-    def close(self) -> None:
-        self._file.close()
+    def _stored_words(self, index: int) -> list[str]:
+        sentence, key = self._entries[index]
+        is_repeat = sentence.count(" ") >= self._file[str(key)].shape[-2]
+        return (re.sub(r" ?\(Occurrence \d+\)$", "", sentence) if is_repeat else sentence).split(" ")
 
     def _words(self, index: int) -> list[str]:
-        sentence, key = self._entries[index]
-        words = sentence.split()
-        is_repeat = len(words) > self._file[str(key)].shape[-2]
-        return re.sub(r" ?\(Occurrence \d+\)$", "", sentence).split() if is_repeat else words
+        return [word for word in self._stored_words(index) if word]
 
     def _values(self, index: int) -> np.ndarray:
-        values = self._file[str(self._entries[index][1])][:]
-        return values[None] if values.ndim == 2 else values
+        values, words = self._file[str(self._entries[index][1])][:], self._stored_words(index)
+        values = values[None] if values.ndim == 2 else values
+        return values[:, list(map(bool, words))] if "" in words and len(words) == values.shape[1] else values
 
 
 class _NeuroxJson(Activations):
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, stream: BinaryIO) -> None:
         super().__init__(path)
-        self._stream = open(path, "rb")  # noqa: SIM115 (closed by close)
-        self._offsets = [self._stream.tell() - len(line) for line in self._stream if line.strip()]
+        self._stream = stream
+        self._offsets = [stream.tell() - len(line) for line in stream if line.strip()]
         layers: list[dict] = next(
             (words[0]["layers"] for index in range(len(self)) if (words := self._features(index))), []
         )
@@ -172,12 +189,9 @@ class _NeuroxJson(Activations):
     def __len__(self) -> int:
         return len(self._offsets)
 
-    def close(self) -> None:
-        self._stream.close()
-
     def _features(self, index: int) -> list[dict]:
         self._stream.seek(self._offsets[index])
-        return json.loads(self._stream.readline())["features"]
+        return [word for word in json.loads(self._stream.readline())["features"] if word["token"]]
 
     def _words(self, index: int) -> list[str]:
         return [word["token"] for word in self._features(index)]

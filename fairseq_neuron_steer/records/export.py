@@ -33,11 +33,17 @@ def _sentences(run: Activations) -> Iterator[tuple[int, list[str], np.ndarray]]:
         yield index, run.words(index), run[index]
 
 
+def _neurox_sentences(run: Activations) -> Iterator[tuple[int, list[str], np.ndarray]]:
+    """NeuroX cannot load a sentence without words. Its extractor gives a blank line one empty word, of zeros."""
+    blank = np.zeros((run.shape[0], 1, run.shape[1]), np.float32)
+    return ((index, words or [""], values if words else blank) for index, words, values in _sentences(run))
+
+
 def _neurox_hdf5(run: Activations, path: PathLike) -> None:
     index_of: dict[str, str] = {}
     occurrences: dict[str, int] = {}
     with hdf5_output(path) as (file, stream):
-        for index, words, values in _sentences(run):
+        for index, words, values in _neurox_sentences(run):
             key = sentence = " ".join(words)
             while key in index_of:
                 occurrences[sentence] = occurrences.get(sentence, 1) + 1
@@ -50,7 +56,7 @@ def _neurox_hdf5(run: Activations, path: PathLike) -> None:
 
 def _neurox_json(run: Activations, path: PathLike) -> None:
     with text_output(path) as stream:
-        for index, words, values in _sentences(run):
+        for index, words, values in _neurox_sentences(run):
             features = [
                 {"token": word, "layers": [{"index": layer, "values": row} for layer, row in enumerate(rows.tolist())]}
                 for word, rows in zip(words, values.transpose(1, 0, 2), strict=True)

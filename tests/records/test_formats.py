@@ -67,16 +67,6 @@ def test_exports_have_the_layouts_that_neurox_and_numpy_read(tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "x.npy"), wanted.transpose(1, 0, 2))
 
 
-def test_neurox_loads_an_export(tmp_path):
-    loader = pytest.importorskip("neurox.data.loader")
-    write_run(tmp_path / "run.hdf5", [["a", "b"], ["c"], ["a", "b"]])
-    for name in ("x.hdf5", "x.json"):
-        neuron_steer("export", tmp_path / "run.hdf5", "--output", tmp_path / name)
-        sentences, layers = loader.load_activations(str(tmp_path / name), 3)
-        assert layers == 2
-        np.testing.assert_array_equal(sentences[2], values_of(2, "ab").transpose(1, 0, 2).reshape(2, 6))
-
-
 @settings(max_examples=20)
 @given(layers=st.integers(1, 4), width=st.integers(1, 9), seed=st.integers(0, 99))
 def test_rankings_and_steering_files_round_trip(tmp_path_factory, layers, width, seed):

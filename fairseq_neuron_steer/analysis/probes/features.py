@@ -12,6 +12,7 @@ import numpy as np
 
 from fairseq_neuron_steer.analysis.pearson import inverse_spread
 from fairseq_neuron_steer.analysis.probes.corpus import Corpus
+from fairseq_neuron_steer.analysis.probes.spelling import spells
 from fairseq_neuron_steer.analysis.words import WordSource
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.files.errors import UserError
@@ -99,7 +100,7 @@ def gather(source: WordSource, corpus: Corpus) -> Features:
                 f"{source.name} has {'fewer' if tokens else 'more'} sentences than the {len(corpus.sentences)} of "
                 f"{corpus.name}; record that file's own words"
             )
-        vectors = _by_token(tokens, found[0], found[1], source.subword)
+        vectors = _by_token(tokens, found[0], found[1], source)
         if vectors is None:
             raise UserError(
                 f"{corpus.name}, line {corpus.lines[index]}: {source.name} has other words for this sentence "
@@ -111,15 +112,17 @@ def gather(source: WordSource, corpus: Corpus) -> Features:
     return Features(values, np.array([[row_of[place] for place in example] for example in places]))
 
 
-def _by_token(tokens: Sequence[str], words: Sequence[str], values: np.ndarray, subword: str) -> np.ndarray | None:
+def _by_token(tokens: Sequence[str], words: Sequence[str], values: np.ndarray, source: WordSource) -> np.ndarray | None:
     """One vector for each token, where a token that holds spaces was encoded as several words."""
-    words = [unicodedata.normalize("NFC", word) for word in words]
-    if len(words) != len(values):
+    parts = [[token] if len(tokens) == len(words) else token.split() for token in tokens]
+    wanted = list(itertools.chain.from_iterable(parts))
+    # Only NeuroX's files lack a fingerprint, and only they respell words.
+    if not len(wanted) == len(words) == len(values) or not all(
+        unicodedata.normalize("NFC", word) == token or (source.fingerprint is None and spells(word, token))
+        for word, token in zip(words, wanted, strict=True)
+    ):
         return None
-    if words == list(tokens):
+    if len(tokens) == len(words):
         return values
-    parts = [token.split() for token in tokens]
-    if words != list(itertools.chain.from_iterable(parts)):
-        return None
-    part = {"last": slice(-1, None), "first": slice(1), "mean": slice(None)}[subword]
+    part = {"last": slice(-1, None), "first": slice(1), "mean": slice(None)}[source.subword]
     return np.stack([span[part].mean(axis=0) for span in np.split(values, np.cumsum(list(map(len, parts)))[:-1])])
