@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--baseline", metavar="FILE", help="the unedited translation, to see what an edit changed")
     add("--output", metavar="FILE", help="write each line's label, with a tab between attributes")
     add("--json", action="store_true", help="print the report as JSON")
-    add("--resamples", type=int, default=RESAMPLES, metavar="N", help="of the bootstrap (default: %(default)s)")
-    add("--seed", type=int, default=SEED, metavar="N", help="of the bootstrap (default: %(default)s)")
+    add("--resamples", type=int, default=RESAMPLES, metavar="N", help="for intervals and p (default: %(default)s)")
+    add("--seed", type=int, default=SEED, metavar="N", help="of the resampling (default: %(default)s)")
     add("--worst", type=int, default=WORST_LINES, metavar="N", help="worst lines to show (default: %(default)s)")
 
 

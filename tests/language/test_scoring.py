@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.significance import PairedTest
 from scipy import stats
 
 from fairseq_neuron_steer.files.errors import UserError
@@ -62,6 +63,31 @@ def test_a_real_gain_is_significant_and_no_change_is_not():
     assert (same.difference, same.interval, same.p_value) == (0, (0, 0), 1)
 
 
+def sacrebleus_p_value(name, test, lines, baseline, reference):
+    systems, metrics = [("baseline", baseline), ("output", lines)], {name: SACREBLEU[name](references=[reference])}
+    _, results = PairedTest(systems, metrics, None, test, n_samples=1000)()[1].values()
+    return results[1].p_value
+
+
+@pytest.mark.parametrize("name", SACREBLEU)
+def test_the_p_value_is_sacrebleus_paired_ar_and_above_its_paired_bs(name, monkeypatch):
+    monkeypatch.delenv("SACREBLEU_SEED", raising=False)
+    texts = lines, baseline, reference = corpus(0.3, 1, lines=45), corpus(0.33, 2, lines=45), corpus(0, lines=45)
+    found = score(lines, references=[reference], baseline=baseline).baseline.differences[name].p_value
+    assert 0.01 < found < 0.99
+    assert found == pytest.approx(sacrebleus_p_value(name, "ar", *texts))
+    assert found > sacrebleus_p_value(name, "bs", *texts)
+
+
+@pytest.mark.parametrize(("better", "worse", "same"), [(1, 0, 0), (1, 0, 50), (2, 0, 0), (4, 0, 0), (8, 2, 30)])
+def test_a_few_changed_lines_are_only_as_significant_as_so_many_tosses_of_a_coin(better, worse, same):
+    good, bad = "der Hund lief weg", "die Katze lief weg"
+    lines, baseline = [good] * better + [bad] * (worse + same), [bad] * better + [good] * worse + [bad] * same
+    found = score(lines, references=[[good] * len(lines)], baseline=baseline, resamples=20_000).baseline.differences
+    expected = stats.binomtest(better, better + worse).pvalue
+    assert [each.p_value for each in found.values()] == pytest.approx([expected] * 2, abs=0.015)
+
+
 def test_a_rates_interval_is_the_binomials_and_leaves_out_blank_lines():
     report = score(["Es wurde gebaut."] * 60 + ["Er schläft."] * 140 + [""] * 50, "de", "passive")
     assert (report.rates, report.counts, report.blank_lines) == ({"passive": 0.3}, {"passive": 60}, 50)
@@ -108,7 +134,8 @@ def test_a_number_is_lost_only_if_its_value_is(before, after, lost):
 
 
 def test_a_name_in_another_case_is_not_lost():
-    assert score(["Der Plan von Merkel gefällt."], "de", baseline=["Merkels Plan gefällt."]).baseline.names_lost == 0
+    found = score(["Der Plan von Merkel gefällt.", "Der Plan gefällt."], "de", baseline=["Merkels Plan gefällt."] * 2)
+    assert [(loss.line, loss.names) for loss in found.baseline.losses] == [(2, ["Merkels"])]
 
 
 def test_with_a_reference_a_line_that_improved_is_never_among_the_worst():

@@ -1,4 +1,4 @@
-"""The paired bootstrap (Koehn, 2004): every system is scored on the same resampled lines."""
+"""Resampling lines: intervals by the paired bootstrap (Koehn, 2004), and p-values by paired randomisation."""
 
 from __future__ import annotations
 
@@ -40,10 +40,16 @@ def interval(samples: np.ndarray) -> Interval | None:
     return float(low), float(high)
 
 
-def p_value(differences: np.ndarray, observed: float) -> float | None:
-    """How often the resampled differences, moved to a mean of zero, are as far from zero as the observed one."""
-    differences = differences[~np.isnan(differences)]
-    if not len(differences):
-        return None
-    as_extreme = np.abs(differences - differences.mean()) >= abs(observed) - 1e-9
-    return float((as_extreme.sum() + 1) / (len(differences) + 1))
+def p_value(system: Measure, baseline: Measure, trials: int, seed: int) -> float | None:
+    """How often the two differ as much once a random half of the lines have changed sides.
+
+    The bootstrap's own p-value is far too small on few lines, whose resamples hardly vary.
+    """
+    sums = [measure.statistics.sum(axis=0, keepdims=True, dtype=np.float64) for measure in (system, baseline)]
+    gaps, generator, smaller = system.statistics - baseline.statistics, np.random.default_rng(seed), 0
+    observed = abs(system.formula(sums[0]) - system.formula(sums[1]))
+    # NumPy draws 32 booleans at a time, so steps of 32 trials give sacreBLEU's single draw.
+    for start in range(0, trials, 32):
+        moved = generator.integers(2, size=(min(32, trials - start), len(gaps)), dtype=bool) @ gaps.astype(np.float64)
+        smaller += (abs(system.formula(sums[0] - moved) - system.formula(sums[1] + moved)) < observed - 1e-9).sum()
+    return float((trials - smaller + 1) / (trials + 1)) if trials else None

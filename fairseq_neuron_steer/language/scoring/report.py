@@ -12,7 +12,7 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Difference:
-    """Output minus baseline, with the paired bootstrap's 95% interval and two-sided p-value."""
+    """Output minus baseline, with the paired bootstrap's 95% interval and the randomisation test's p-value."""
 
     difference: float
     interval: Interval | None

@@ -120,7 +120,7 @@ class Scorer:
             rates=baseline.rates,
             bleu=baseline.value("bleu"),
             chrf=baseline.value("chrf"),
-            differences=_differences(system, baseline),
+            differences=_differences(system, baseline, self._resamples, self._seed),
             similarity={name: measure.value or 0.0 for name, measure in similarity.items()},
             changed=len(changed),
             flipped=len(flipped) if moves else None,
@@ -198,13 +198,12 @@ def _moves(before: Sequence[Label], after: Sequence[Label]) -> dict[int, str]:
     }
 
 
-def _differences(system: _System, baseline: _System) -> dict[str, Difference]:
+def _differences(system: _System, baseline: _System, trials: int, seed: int) -> dict[str, Difference]:
     differences = {}
     for name, samples in system.samples.items():
         after, before = system.value(name), baseline.value(name)
         if after is not None and before is not None:
-            paired = samples - baseline.samples[name]
-            differences[name] = Difference(
-                after - before, bootstrap.interval(paired), bootstrap.p_value(paired, after - before)
-            )
+            p_value = bootstrap.p_value(system.measures[name], baseline.measures[name], trials, seed)
+            interval = bootstrap.interval(samples - baseline.samples[name])
+            differences[name] = Difference(after - before, interval, p_value)
     return differences
