@@ -4,12 +4,13 @@ import itertools
 import unicodedata
 
 import pytest
-from scripts.evaluation.detectors import address_checks, evaluate, treebank_checks
+import wordfreq
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language import pipelines
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES, Detector, detect
 from fairseq_neuron_steer.language.detectors.german_verbs import is_preterite
+from scripts.evaluation.detectors import address_checks, evaluate, treebank_checks
 from tests.support import DATA, public_data
 
 GERMAN = {
@@ -117,7 +118,9 @@ def test_german_lines_get_the_label_that_grammar_gives_them(attribute):
 
 @pytest.mark.parametrize("attribute", GERMAN)
 def test_a_yes_or_no_attribute_says_yes_to_exactly_its_value(attribute):
-    for value in GERMAN[attribute].keys() & ATTRIBUTES["de"].keys():
+    values = GERMAN[attribute].keys() & ATTRIBUTES["de"].keys()
+    assert len(values) == 2
+    for value in values:
         lines = [line for lines in GERMAN[attribute].values() for line in lines]
         found = itertools.compress(lines, detect(lines, "de", value)[value])
         assert list(found) == GERMAN[attribute][value]
@@ -146,8 +149,21 @@ def test_planted_tense_number_and_gender_are_found_in_every_combination():
 
 def test_a_present_in_t_is_not_taken_for_a_weak_past():
     past = "sparten machten freuten befreiten beschwerten mietete warteten anboten zurückkam hatte"
+    past += " lernten erntete vorhatten entgleiste suchten buchte rasten wandten lasen"
     present = "warten achten bedeuten arbeiten bewerten miete anbieten einziehen gelangen möchte könnte"
+    present += " ernten ernte erntest flirten punkten chatten beschatte standhalten neugestalten lasst vereinnahmen"
     assert [word for word in f"{past} {present}".split() if is_preterite(word)] == past.split()
+
+
+def test_the_verbs_of_a_german_word_list_are_told_apart_by_their_other_forms():
+    """With "erntete" and "erntet" in the list, "ernten" is a present; with "gelernt" and no "lerntet", a past."""
+    known = set(wordfreq.top_n_list("de", 300_000))
+    stems = {word[:-2] for word in known if word.endswith("ten") and len(word) > 5}
+    in_t = {stem for stem in stems if {f"{stem}ete", f"{stem}et"} <= known and f"{stem[:-1]}en" not in known}
+    weak = {stem for stem in stems if {f"ge{stem}", f"{stem[:-1]}en", f"{stem}e"} <= known and f"{stem}et" not in known}
+    assert min(len(in_t), len(weak)) > 200
+    assert {stem for stem in in_t if is_preterite(f"{stem}en")} == set()
+    assert {stem for stem in weak if not is_preterite(f"{stem}en")} == set()
 
 
 def test_the_papers_rule_sees_only_a_passive_whose_root_is_werden():

@@ -51,14 +51,22 @@ _STRONG_PAST = re.compile(rf"{_PREFIXES}{_STRONG_PAST_STEMS}(e?n|e?st)?|(ge|miss
 _WEAK_PAST = re.compile(r"\w{2,}te(n|st)?|(hatt|konnt|musst|durft|wollt)et|\w*[td]etet")
 # Stems that end in t, whose present ("wir warten") looks like a weak past ("wir sparten").
 _T_STEMS = _any_of(
-    "acht anstalt antwort arbeit ausweit beobacht bet beut biet bitt blut brat breit brüt chatt deut dicht duft falt "
-    "fast fecht flecht flücht flut fürcht fürwort gelt gift gleit glätt gutacht gewährleist haft halt haupt heft "
-    "heirat host hust hüt härt inhalt kost kraft knet last laut leist leit leucht list läut lüft markt miet mut möcht "
-    "nicht ort out pacht pflicht post rat reit rett richt rost rüst schalt schicht schlacht schlicht schreit schütt "
-    "sicht spalt spott stalt start statt stift streit tast test tracht tret tröst töt walt wart weit wert wett "
-    "wirtschaft wüst wüt zicht zücht ächt übernacht"
+    "acht alt antwort art arzt ausrast ausweit beicht beobacht bet beut blut boot brat breit brüst brüt bürst cast "
+    "cheat dat deut dicht draht dreist drift duft dunst durst dünst dürst einrast entmacht entrecht ernt falt fast "
+    "fecht feucht fight flecht flirt flut flöt flücht forst fracht frist frucht fürcht fürwort gelt gewährleist gift "
+    "gleit grat gutacht gürt güt haft hast haupt hecht heft heimat heirat hort host hust härt häut hüt jät kalt kant "
+    "knecht knet knot kost kraft krust kräft kält last laut leist leit leucht licht list lot läut löt lüft lüst markt "
+    "miet mist mut mäst möcht nicht niet nist not ort out pacht pest pflicht post promot prost prust punkt pust rat "
+    "reit report retweet rost rout röst röt rüst saft schicht schlacht schlagwort schlicht schmacht schuft sicht skat "
+    "spalt sprint sput spät stift streit support takt tast test text toast tracht trompet tröst tröt tweet töt "
+    "tüt updat verbeamt vot wahrheit walt wart wat weit wert wicht wirt wucht wurst wüst wüt zelt zicht zücht ächt "
+    "übernacht"
 )
-_PRESENT_IN_T = re.compile(rf"{_PREFIXES}{_T_STEMS}e(n|st)?")
+# No weak past looks like these, whatever comes before them. Nor does any but "hatte" have "tt".
+_SURE_T_STEMS = _any_of("arbeit biet halt richt schaft schreit schrift stalt start tret (?<!ha)tt chatt")
+_PRESENT = re.compile(
+    rf"({_PREFIXES}{_T_STEMS}|\w*{_SURE_T_STEMS})e(n|st)?|\w*lasst|(anmaß|veranlag|verausgab|vereinnahm)e(n|st)?"
+)
 
 # Participles that form their perfect with "sein". With any other, "ist geschlossen" is a state in the present.
 PERFECT_WITH_SEIN = re.compile(
@@ -80,9 +88,9 @@ PERFECT_WITH_SEIN = re.compile(
 
 def is_preterite(word: str) -> bool:
     """Whether a finite verb, in lower case, is in the simple past."""
-    if CONDITIONAL.fullmatch(word):
+    if CONDITIONAL.fullmatch(word) or _PRESENT.fullmatch(word):
         return False
-    return bool(_STRONG_PAST.fullmatch(word) or (_WEAK_PAST.fullmatch(word) and not _PRESENT_IN_T.fullmatch(word)))
+    return bool(_STRONG_PAST.fullmatch(word) or _WEAK_PAST.fullmatch(word))
 
 
 def has_plural_ending(word: str) -> bool:
