@@ -13,7 +13,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from conllu.parser import parse_comment_line
+from scipy import stats
 
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.tables import read_columns
@@ -88,6 +90,19 @@ def coverage(args: argparse.Namespace) -> None:
             print(f"  {pair.sentence}\n    {pair.paraphrase}")
 
 
+def fluency(args: argparse.Namespace) -> None:
+    """How far the fluency columns, which use 8-bit products, are from float32's, on the passives of newstest2019."""
+    from fairseq_neuron_steer.language.paraphrase.gpt2 import load_gpt2
+
+    pairs = [each for each in paraphrase(sentences_of(args.data, "news"), fluency=True) if each.paraphrase]
+    gpt2 = load_gpt2(exact=True)
+    tokens = gpt2.tokens([each.paraphrase or "" for each in pairs])
+    exact, found = np.divide(gpt2.log_probabilities(tokens), list(map(len, tokens))), [each.gpt2 for each in pairs]
+    errors = abs(found - exact)
+    print(f"{len(pairs)} pairs, standard deviation {exact.std():.2f}; error {errors.mean():.3f} on average,", end=" ")
+    print(f"at most {errors.max():.3f}; Spearman {stats.spearmanr(found, exact)[0]:.4f}")
+
+
 def speed(args: argparse.Namespace) -> None:
     """Voice conversion beside spaCy's parsing alone (same components and batches), on newstest2019, in CPU time."""
     news = sentences_of(args.data, "news")
@@ -123,7 +138,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data (see docs/data.md)")
     commands = parser.add_subparsers(required=True)
     sub = {}
-    for measure in (passive, noun_phrase, coverage, speed):
+    for measure in (passive, noun_phrase, coverage, fluency, speed):
         sub[measure] = commands.add_parser(measure.__name__.replace("_", "-"), help=measure.__doc__)
         sub[measure].set_defaults(measure=measure)
     for measure in (passive, noun_phrase):

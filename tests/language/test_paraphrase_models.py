@@ -1,14 +1,17 @@
 """The conversions that ask BERT and GPT-2, the noun lists, and the fluency scores."""
 
 import math
+import platform
+from unittest import mock
 
 import pytest
 import torch
 import wordfreq
 
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.language.paraphrase import models, paraphrase
+from fairseq_neuron_steer.language.paraphrase import gpt2, models, paraphrase
 from fairseq_neuron_steer.language.paraphrase.fluency import fluencies
+from fairseq_neuron_steer.language.paraphrase.int8 import Int8Linear
 from fairseq_neuron_steer.language.paraphrase.lexicon import Nominalisations
 from fairseq_neuron_steer.language.paraphrase.questions import GAP, Likeliest, WordInsertion
 from tests.support import public_data
@@ -66,29 +69,71 @@ def test_mixed_questions_get_their_own_answers_whatever_their_lengths():
     assert models.answer(questions) == [2, 1, 1, 0]
 
 
-def test_fluency_equals_the_formulas_on_gpt2s_own_loss():
+# Some share their start, one is the start of another, and one comes twice.
+SCORED = [
+    "The old book was taken from the shelf by her",
+    "Dogs bark loudly at the postman every single morning",
+    "The old book was taken from the shelf",
+    "The old man was seen near the river by two children",
+    "Dogs bark loudly at the postman every single morning",
+]
+
+
+@pytest.fixture(scope="module")
+def reference():
+    """Each sentence's log-probability and number of tokens, by transformers."""
     from transformers import AutoTokenizer, GPT2LMHeadModel
 
-    sentences = ["Dogs bark", "The old book was taken from the shelf by her"]
-    tokenizer, model = AutoTokenizer.from_pretrained(models.GPT2), GPT2LMHeadModel.from_pretrained(models.GPT2)
-    for sentence, (gpt2, slor) in zip(sentences, fluencies(sentences), strict=True):
-        tokens = tokenizer(tokenizer.bos_token + sentence, return_tensors="pt").input_ids
-        with torch.no_grad():
-            loss = model(tokens, labels=tokens).loss.item()
+    tokenizer, model = AutoTokenizer.from_pretrained(gpt2.GPT2), GPT2LMHeadModel.from_pretrained(gpt2.GPT2)
+    tokenised = [tokenizer(tokenizer.bos_token + sentence, return_tensors="pt").input_ids for sentence in SCORED]
+    with torch.no_grad():
+        return [(-model(ids, labels=ids).loss.item() * (ids.numel() - 1), ids.numel() - 1) for ids in tokenised]
+
+
+@pytest.mark.parametrize("batch", [1, 15, 256])
+def test_exact_log_probabilities_are_those_of_transformers_in_any_batch(reference, batch, monkeypatch):
+    monkeypatch.setattr(gpt2, "_TOKENS_IN_A_BATCH", batch)
+    model = gpt2.load_gpt2(exact=True)
+    assert model.log_probabilities(model.tokens(SCORED)) == pytest.approx([total for total, _ in reference], abs=2e-3)
+
+
+def test_fluency_is_close_to_the_formulas_on_gpt2s_own_loss(reference):
+    for sentence, found, (total, tokens) in zip(SCORED, fluencies(SCORED), reference, strict=True):
         unigrams = [math.log(wordfreq.word_frequency(word, "en")) for word in sentence.split()]
-        assert gpt2 == pytest.approx(-loss, abs=1e-3)
-        assert slor == pytest.approx((-loss * (tokens.numel() - 1) - sum(unigrams)) / len(unigrams), abs=1e-3)
+        assert found == pytest.approx((total / tokens, (total - sum(unigrams)) / len(unigrams)), abs=0.2)
+
+
+def test_text_that_spells_gpt2s_end_mark_is_text():
+    (tokens,) = gpt2.load_gpt2(exact=True).tokens(["<|endoftext|>"])
+    assert len(tokens) > 1
+
+
+def uneven_product():
+    """Inputs with a large mean and one loud column, and the layer's output for them."""
+    random = torch.Generator().manual_seed(0)
+    weight, bias, x = (torch.randn(*shape, generator=random) for shape in ((48, 128), (48,), (60, 128)))
+    x[:, 3] *= 30
+    layer = Int8Linear(weight, bias)
+    layer(x[:30] + 100)
+    return layer(x[30:] + 100), (x[30:] + 100) @ weight.T + bias
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="torch's 8-bit product is known only here")
+def test_the_8_bit_product_is_used_and_is_close():
+    found, exact = uneven_product()
+    assert 1e-4 < (found - exact).norm() / (exact - exact.mean(0)).norm() < 0.05
+
+
+@pytest.mark.parametrize("fault", [{"side_effect": RuntimeError}, {"return_value": torch.full((2, 48), 1e6)}])
+def test_a_missing_or_wrong_8_bit_product_gives_way_to_float32(fault):
+    with mock.patch.object(torch.ops.onednn, "qlinear_pointwise", create=True, **fault):
+        torch.testing.assert_close(*uneven_product(), atol=1e-2, rtol=0)
 
 
 def test_a_model_that_cannot_be_fetched_is_named(monkeypatch):
-    import transformers
-
-    def offline(*_, **__):
-        raise OSError("no connection")
-
-    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", offline)
+    monkeypatch.setattr(gpt2, "hf_hub_download", mock.Mock(side_effect=OSError("no connection")))
     with pytest.raises(UserError, match="hf download some/model"):
-        models._load("some/model", "GPT2Model")
+        gpt2.model_file("some/model", "config.json")
 
 
 def test_amr_comes_before_nomlex_and_nomlex_before_wordnet(tmp_path):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import wordfreq
 
-from fairseq_neuron_steer.language.paraphrase import models
+from fairseq_neuron_steer.language.paraphrase.gpt2 import load_gpt2
 
 # wordfreq's English list ends here; rarer words count as this rare.
 _LOWEST_FREQUENCY = 1e-8
@@ -18,11 +18,11 @@ def fluencies(sentences: Sequence[str]) -> list[tuple[float, float]]:
 
     p(s) is GPT-2's, and p(word) is the word's frequency in wordfreq's English corpora.
     """
-    tokenised = models.gpt2_tokens(sentences)
-    scores = []
-    for sentence, tokens, log_probability in zip(
-        sentences, tokenised, models.log_probabilities(tokenised), strict=True
-    ):
+    if not sentences:
+        return []
+    gpt2, scores = load_gpt2(exact=False), []
+    tokenised = gpt2.tokens(sentences)
+    for sentence, tokens, log_probability in zip(sentences, tokenised, gpt2.log_probabilities(tokenised), strict=True):
         words = wordfreq.tokenize(sentence, "en")
         unigrams = sum(math.log(wordfreq.word_frequency(word, "en", minimum=_LOWEST_FREQUENCY)) for word in words)
         scores.append((log_probability / len(tokens), (log_probability - unigrams) / max(len(words), 1)))
