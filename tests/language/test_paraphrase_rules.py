@@ -1,12 +1,16 @@
 """Each rule on sentences whose right paraphrase is known: the paper's examples first."""
 
+import itertools
+from unittest import mock
+
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from spacy.tokens import Doc
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.tables import read_columns
-from fairseq_neuron_steer.language.paraphrase import TARGETS, models, paraphrase
+from fairseq_neuron_steer.language.paraphrase import TARGETS, engine, models, paraphrase, voice
 from fairseq_neuron_steer.language.paraphrase.words import indefinite_article
 from fairseq_neuron_steer.language.pipelines import load_pipeline
 from tests.support import public_data
@@ -166,25 +170,74 @@ def test_the_article_follows_the_sound(phrase):
     assert indefinite_article(word) == article
 
 
+@pytest.mark.parametrize(
+    "mark", ["- ", "• ", "— ", "* ", "-", "•", "> ", "✅ ", "- [x] ", "1. ", "2) ", "(a) ", "iv. "]
+)
+def test_the_mark_of_a_list_stays_in_front(mark):
+    assert outcome(f"{mark}She took the book.", "passive") == f"{mark}The book was taken by her."
+    assert outcome(f"{mark}An old engineer was waiting.", "plural") == f"{mark}Old engineers were waiting."
+
+
+@pytest.mark.parametrize("subject", ["A. Smith", "5 men", "2.5 million people", "$ 5", "-5 degrees"])
+def test_the_start_of_a_subject_is_not_taken_for_a_mark(subject):
+    assert engine._split_mark(f"{subject} changed the plan.")[0] == ""
+
+
+def test_a_fault_in_a_rule_is_not_passed_off_as_a_skipped_line(monkeypatch):
+    monkeypatch.setattr(voice, "to_passive", lambda doc: doc[len(doc)])
+    with pytest.raises(IndexError):
+        outcome("She took the book.", "passive")
+
+
+@pytest.mark.parametrize(
+    ("to", "parse"),
+    [
+        ("passive", "Only|RB|4|advmod dogs|NNS|2|nsubj bit|VBD|2|ROOT me|PRP|2|dobj here|RB|3|advmod"),
+        ("passive", "Only|RB|3|advmod men|NNS|4|nsubj ,|,|1|punct here|RB|1|advmod bit|VBD|4|ROOT me|PRP|4|dobj"),
+        ("plural", "dog|NN|1|nsubj barks|VBZ|1|ROOT .|.|1|punct A|DT|0|det"),
+    ],
+)
+def test_no_rule_looks_past_the_ends_of_a_wrong_parse(to, parse):
+    """Each word has its tag, head and relation."""
+    words, tags, heads, relations = map(list, zip(*(word.split("|") for word in parse.split()), strict=True))
+    classes = ["VERB" if tag.startswith("V") else "PUNCT" if tag in ",." else "NOUN" for tag in tags]
+    parser = load_pipeline("en", exclude=["ner"])
+    doc = Doc(parser.vocab, words, tags=tags, pos=classes, heads=list(map(int, heads)), deps=relations)
+    (result,) = engine._convert([doc.text], engine._rule(to, None), mock.Mock(pipe=lambda *_, **__: [doc]))
+    assert (result.paraphrase is None) != (result.skipped is None)
+
+
 WORDS = "She I it the a dogs took has is can n't 's not to because when by her give and up 5 é 😀".split()  # noqa: SIM905
-PIECES = st.sampled_from([*WORDS, *"\"'(),.:?-“”\t", "</s>", "[MASK]"]) | st.text(max_size=3)
+PIECES = st.sampled_from([*WORDS, *"\"'(),.:?-•“”\t", "</s>", "[MASK]"]) | st.text(max_size=3)
+NOISE = st.lists(PIECES, max_size=3).map(" ".join)
+# Noise alone is skipped at once. Between the phrases of a sentence, it reaches the code that rewrites.
+PHRASES = [["A teacher", "The old doctors", "She"], ["took", "has sold", "give"], ["a book", "it before we arrived"]]
+LINES = st.tuples(*(part for options in PHRASES for part in (NOISE, st.sampled_from(options))), NOISE).map(" ".join)
 
 
-@settings(max_examples=12, derandomize=True, deadline=None)
-@given(st.lists(st.lists(PIECES, max_size=12).map(" ".join), min_size=15, max_size=15))
-def test_any_line_gives_a_changed_sentence_or_a_reason(lines):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(models, "answer", lambda questions: [0] * len(questions))
-        for to in TARGETS:
-            results = list(paraphrase(lines, to))
-            assert [result.sentence for result in results] == [line.strip() for line in lines]
-            assert all((result.paraphrase is None) != (result.skipped is None) for result in results)
-            assert all(result.paraphrase != result.sentence for result in results)
+@pytest.mark.parametrize("to", TARGETS)
+def test_any_line_gives_a_changed_sentence_or_a_reason(to, monkeypatch):
+    monkeypatch.setattr(models, "answer", lambda questions: [0] * len(questions))
+    seen = []
+
+    @settings(max_examples=20)
+    @given(st.lists(LINES | NOISE, min_size=20, max_size=20))
+    @example([" ".join(parts) for parts in itertools.product(*PHRASES)])
+    def check(lines):
+        results = list(paraphrase(lines, to))
+        assert [result.sentence for result in results] == [line.strip() for line in lines]
+        assert all((result.paraphrase is None) != (result.skipped is None) for result in results)
+        assert all(result.paraphrase != result.sentence for result in results)
+        seen.extend(results)
+
+    check()
+    assert any(result.paraphrase for result in seen)
 
 
 @pytest.mark.parametrize("to", ["passive", *RULE_ONLY])
 def test_no_language_model_is_loaded_unless_a_rule_asks(to, monkeypatch):
-    monkeypatch.setattr(models, "_load", lambda *_: pytest.fail("a model was loaded"))
+    for loader in ("_load_bert", "load_gpt2"):
+        monkeypatch.setattr(models, loader, lambda **_: pytest.fail("a model was loaded"))
     lines = ["The teacher gave her the book.", "The teachers open the window.", "The dog barked."]
     assert any(result.paraphrase for result in paraphrase(lines, to))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +26,11 @@ MAX_WORDS = 120
 _MAX_CHARACTERS = 1000
 _LINES_AT_ONCE = 512
 _PARSER_BATCH = 64
+# What starts an item of a list or a subtitle: "• ", "- [x] ", "2. ", "(b) ", or a dash with no space before a word.
+_LIST_MARK = re.compile(
+    r"""(?:(?:[^\w\s"'`“”‘’„«(\[$£€¥]+|\[[ xX]\]|[(\[]?(?:\d{1,3}(?:\.\d+)*|[a-z]|[ivx]+)[.)\]]|\(?[A-Z]\))\s+"""
+    r"|[-–—―•‣◦▪●·]+(?![\d.]))*"
+)
 
 Rule = Callable[["Doc"], "str | Asking"]
 
@@ -104,7 +110,8 @@ def _scored(results: list[Paraphrase]) -> Iterator[Paraphrase]:
 def _convert(sentences: list[str], rule: Rule, parser: Language) -> list[Paraphrase]:
     results = [Paraphrase(sentence, skipped=_unfit(sentence)) for sentence in sentences]
     fit = [index for index, result in enumerate(results) if result.skipped is None]
-    docs = parser.pipe((" ".join(sentences[index].split()) for index in fit), batch_size=_PARSER_BATCH)
+    parts = {index: _split_mark(" ".join(sentences[index].split())) for index in fit}
+    docs = parser.pipe((text for _, text in parts.values()), batch_size=_PARSER_BATCH)
     running = {index: _apply(rule, doc) for index, doc in zip(fit, docs, strict=True)}
     answers: dict[int, int] = {}
     while running:
@@ -113,14 +120,18 @@ def _convert(sentences: list[str], rule: Rule, parser: Language) -> list[Paraphr
             try:
                 questions[index] = steps.send(answers[index]) if answers else next(steps)
             except StopIteration as finished:
-                results[index] = replace(results[index], paraphrase=finished.value)
+                results[index] = replace(results[index], paraphrase=parts[index][0] + finished.value)
             except Skip as reason:
                 results[index] = replace(results[index], skipped=str(reason))
-            except IndexError:  # a rule looked past the edge of a broken parse; one line must not end a long run
-                results[index] = replace(results[index], skipped="unparsable")
         running = {index: running[index] for index in questions}
         answers = _answered(questions)
     return results
+
+
+def _split_mark(line: str) -> tuple[str, str]:
+    """The parser would take a list's mark for a word of the sentence."""
+    text = _LIST_MARK.sub("", line, count=1)
+    return line.removesuffix(text), text
 
 
 def _answered(questions: dict[int, Question]) -> dict[int, int]:

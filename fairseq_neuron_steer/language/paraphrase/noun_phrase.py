@@ -10,7 +10,7 @@ from fairseq_neuron_steer.language.paraphrase.clauses import Clause
 from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip, joined
 from fairseq_neuron_steer.language.paraphrase.lexicon import Nominalisations
 from fairseq_neuron_steer.language.paraphrase.questions import GAP, Asking, best_word, likeliest
-from fairseq_neuron_steer.language.paraphrase.syntax import child, children, extent
+from fairseq_neuron_steer.language.paraphrase.syntax import child, children, extent, previous
 from fairseq_neuron_steer.language.paraphrase.words import (
     POSSESSIVE_FORM,
     adjective_of,
@@ -208,7 +208,7 @@ def _owner(clause: Clause, draft: Draft) -> str | None:
 def _adverbs(verb: Token) -> list[Token]:
     """Those that go before the noun as adjectives: "arrived suddenly" is a "sudden arrival"."""
     adverbs = [each for each in children(verb, "advmod") if abs(each.i - verb.i) == 1 and not each.n_lefts]
-    return [each for each in adverbs if adjective_of(each) or (each.i < verb.i and each.nbor(-1).tag_ == "TO")]
+    return [each for each in adverbs if adjective_of(each) or (each.i < verb.i and previous(each).tag_ == "TO")]
 
 
 def _is_negated(verb: Token) -> bool:

@@ -128,7 +128,7 @@ def _renumber_noun(noun: Token, plural: bool, draft: Draft) -> None:
         if replacement is None:
             raise Skip("the subject is counted")
         draft.respell(determiner, replacement)
-        if not replacement and opens_sentence(determiner):
+        if not replacement and determiner.i < noun.i and opens_sentence(determiner):
             draft[determiner.nbor()] = capitalised(draft[determiner.nbor()])
     elif is_bare:
         first = noun.left_edge

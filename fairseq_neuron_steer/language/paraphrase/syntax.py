@@ -37,6 +37,11 @@ def roots(doc: Doc) -> list[Token]:
     return [token for token in doc if token.dep_ == "ROOT"]
 
 
+def previous(token: Token) -> Token:
+    """The token before this one. The first token gives itself."""
+    return token.doc[max(token.i - 1, 0)]
+
+
 def finite_verb(verb: Token) -> Token:
     """The word of a verb group that carries tense and agreement: the first auxiliary, or else the verb."""
     return next((each for each in verb.lefts if each.dep_ in AUXILIARIES), verb)

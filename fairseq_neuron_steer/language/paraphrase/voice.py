@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fairseq_neuron_steer.language.paraphrase import syntax
 from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip, capitalised, joined, opens_sentence
 from fairseq_neuron_steer.language.paraphrase.questions import GAP, Asking, best_word, likeliest
-from fairseq_neuron_steer.language.paraphrase.syntax import child, children, extent
+from fairseq_neuron_steer.language.paraphrase.syntax import child, children, extent, previous
 from fairseq_neuron_steer.language.paraphrase.words import (
     OBJECT_FORM,
     SUBJECT_FORM,
@@ -181,7 +181,7 @@ def _stays_behind(direct: Token) -> Token | None:
     """The first phrase that the parser hangs on the object though it says when or how the action happened."""
     for token in direct.doc[direct.i + 1 : direct.right_edge.i + 1]:
         is_day = token.lower_ == "on" and any(each.lower_ in _DAYS for each in token.subtree)
-        is_afterthought = token.dep_ in {"prep", "advmod"} and token.left_edge.nbor(-1).text == ","
+        is_afterthought = token.dep_ in {"prep", "advmod"} and previous(token.left_edge).text == ","
         if token.head == direct and (is_day or (is_afterthought and token.lower_ not in {"including", "as", "like"})):
             return token
     return None
@@ -204,7 +204,7 @@ def _ends_in_aside(head: Token, end: int) -> bool:
     return any(
         each.dep_ in {"relcl", "appos", "acl", "prep", "amod", "advmod"}
         and each.i > each.head.i
-        and "," in (each.left_edge.text, each.left_edge.nbor(-1).text)
+        and "," in (each.left_edge.text, previous(each.left_edge).text)
         for each in spine
     )
 
