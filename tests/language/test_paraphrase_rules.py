@@ -183,6 +183,11 @@ def test_the_start_of_a_subject_is_not_taken_for_a_mark(subject):
     assert engine._split_mark(f"{subject} changed the plan.")[0] == ""
 
 
+@pytest.mark.parametrize("to", TARGETS)
+def test_a_line_of_nothing_but_marks_is_skipped(to):
+    assert all(result.skipped for result in paraphrase(["a. -", "[x] •"], to))
+
+
 def test_a_fault_in_a_rule_is_not_passed_off_as_a_skipped_line(monkeypatch):
     monkeypatch.setattr(voice, "to_passive", lambda doc: doc[len(doc)])
     with pytest.raises(IndexError):

@@ -130,7 +130,7 @@ def _convert(sentences: list[str], rule: Rule, parser: Language) -> list[Paraphr
 
 def _split_mark(line: str) -> tuple[str, str]:
     """The parser would take a list's mark for a word of the sentence."""
-    text = _LIST_MARK.sub("", line, count=1)
+    text = _LIST_MARK.sub("", line, count=1) or line
     return line.removesuffix(text), text
 
 
