@@ -82,7 +82,7 @@ def test_each_control_keeps_only_its_own_part_of_the_embedding(model):
     positions = token.first - tokens
     assert np.abs(positions).max() > 0.5
     np.testing.assert_allclose(pos.second - nothing.second, positions, atol=1e-5)
-    assert abs(nothing.diagonal.mean()) < 0.15
+    assert not np.isclose(nothing.second, tokens, atol=1e-3).all(axis=(1, 2)).any()
 
 
 def test_t5_without_its_relative_bias_ignores_word_order_and_gets_it_back(t5):
@@ -141,7 +141,9 @@ def test_unpaired_mean_differences_average_to_the_paired_one(toy, model, pairs, 
     run("correlate", "--model", toy("post"), "--pairs", pairs, "--output", tmp_path, *flags)
     paired = CorrelationStudy(model, ACTIVE, PASSIVE).correlate("para")
     differences = np.load(tmp_path / "split_differences.npy")
-    np.testing.assert_allclose(differences.mean(axis=0), (paired.second - paired.first).mean(axis=0), atol=0.03)
+    expected, standard_error = (paired.second - paired.first).mean(axis=0), stats.sem(differences)
+    assert (abs(differences.mean(axis=0) - expected) < 5 * standard_error).all()
+    assert (abs(expected) > 10 * standard_error).any()
 
 
 def test_a_model_matches_itself_and_another_shape_leaves_no_diagonal(toy, pairs, tmp_path):

@@ -145,17 +145,19 @@ def test_a_word_that_the_tokeniser_drops_is_refused_with_its_line(t5, tmp_path):
 
 def test_models_are_compared_on_misspelt_text_and_the_ranking_ablates(toy, tmp_path):
     flags = ["--label=upos", "--quick", "--misspell=1", "--model", toy("post"), "--other-model", toy("lstm")]
+    # However a model was trained, its embedding tells words apart until misspelling makes them all unknown.
+    flags.append("--site=embedding")
     for name, seed in (("train", 1), ("test", 2)):
         sentences = [line.split() for line in grammar.sentences(40, seed)]
         flags += [f"--{name}", write_conllu(tmp_path / name, sentences, lambda word: word in grammar.NOUNS)]
     probe(tmp_path, *flags)
     names, clean, noisy = read_columns(tmp_path / "comparison.tsv", ["model", "accuracy", "misspelt_accuracy"])
     assert names == [str(toy("post")), str(toy("lstm"))]
-    assert all(float(before) > max(0.95, float(after)) for before, after in zip(clean, noisy, strict=True))
+    assert min(map(float, clean)) > 0.97 > max(map(float, noisy))
 
     from fairseq_neuron_steer import Translator
 
     model, ranking = Translator.load(toy("lstm")), tmp_path / "model-2" / "ranking.json"
     with model.steer(ablate=f"{ranking}:1"):
-        (values,) = model.activations(["The dog saw the fox ."])
+        (values,) = model.activations(["The dog saw the fox ."], "embedding")
     assert np.argwhere(~values.any(axis=1)).tolist() == [list(Ranking.load(ranking).neurons(1)[0])]

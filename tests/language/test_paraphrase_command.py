@@ -91,7 +91,8 @@ def test_bad_input_leaves_the_earlier_output(convert, tmp_path, capsys, content,
     assert (tmp_path / "pairs.tsv").read_text() == "earlier"
 
 
-def test_the_input_is_never_overwritten(convert, tmp_path):
+def test_the_input_is_never_overwritten(convert, tmp_path, capsys):
     with pytest.raises(SystemExit):
         convert(ACTIVE, name="pairs.tsv")
+    assert "choose another output" in capsys.readouterr().err
     assert (tmp_path / "pairs.tsv").read_text() == ACTIVE
