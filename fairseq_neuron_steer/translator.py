@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -58,13 +57,8 @@ class Translator(SteerableHub):
         self, cfg: Any, task: Any, models: Sequence[Any], precision: str = "fp32", fast_path: bool = True
     ) -> None:
         super().__init__(cfg, task, models)
-        self._settings = RunSettings(precision, fast_path)
+        self._settings, self._search_defaults = RunSettings(precision, fast_path), LENGTH_LIMIT
         self._target_controls = control_tokens(self.engine.task, self.tgt_dict)
-
-    def _generation(self) -> Any:
-        options = copy.deepcopy(self.cfg.generation)
-        options.update(LENGTH_LIMIT)
-        return options
 
     @classmethod
     def load(

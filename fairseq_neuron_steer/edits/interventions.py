@@ -26,11 +26,14 @@ class Edit:
     `change(layer, hidden, editable)` gets float32 activations [batch, tokens, width] and the mask
     [batch, tokens] of words and EOS. It returns what to add, and leaves `hidden` as it is. Strength,
     layers, masks and words are applied to the result.
+
+    `is_pure` promises that `change` keeps no state, so that several threads may call it in any order.
     """
 
     name: str
     change: Change
     site: str = DEFAULT_SITE
+    is_pure: bool = False
 
 
 REGISTERED_EDITS: dict[str, Edit] = {}

@@ -158,7 +158,7 @@ def _addition(
         vector = _restepped(vector, name, alpha, seed if is_random else None)
     if isinstance(vector, Steering):
         neurons &= vector.tensors.get("neurons", neurons).bool()
-        vector = Edit(vector.name, vector.change, site)
+        vector = Edit(vector.name, vector.change, site, is_pure=True)
     return vector, neurons, 0.0 if alpha == 0 else settings.of_vector(index, "strength", 1.0)
 
 

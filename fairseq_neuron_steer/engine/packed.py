@@ -5,13 +5,11 @@ from __future__ import annotations
 import functools
 import math
 import warnings
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from fairseq.modules import MultiheadAttention
 from torch import Tensor, nn
 
 from fairseq_neuron_steer.files.errors import notify
@@ -32,11 +30,6 @@ def _float32(weight: Tensor, bias: Tensor | None) -> Product:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
     product = torch.ops.mkldnn._linear_pointwise.default
     return lambda x, relu: product(x, packed, bias, "relu" if relu else "none", [], "")
-
-
-def _bfloat16(weight: Tensor, bias: Tensor | None) -> Product:
-    product = _float32(weight.bfloat16(), None if bias is None else bias.bfloat16())
-    return lambda x, relu: product(x.bfloat16(), relu).float()
 
 
 def _int8(weight: Tensor, bias: Tensor | None) -> Product:
@@ -65,7 +58,7 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Product:
     return multiply
 
 
-_PACKERS = {"fp32": _float32, "bf16": _bfloat16, "int8": _int8}
+_PACKERS = {"fp32": _float32, "bf16": _float32, "int8": _int8}
 
 
 @functools.cache
@@ -73,13 +66,12 @@ def _packer(precision: str) -> Callable[[Tensor, Tensor | None], Product]:
     """These are torch's private operators, so each is tried once on a known product before it is trusted."""
     weight, x = torch.linspace(-1, 1, 32 * 64).view(32, 64), torch.linspace(-1, 1, 3 * 64).view(3, 64)
     try:
-        is_native = precision != "bf16" or torch.cpu._is_avx512_bf16_supported()
-        result = _PACKERS[precision](weight, x[0, :32])(x, True) if is_native else None
-        if result is not None and torch.allclose(result, F.linear(x, weight, x[0, :32]).relu(), rtol=0.05, atol=0.2):
+        result = _PACKERS[precision](weight, x[0, :32])(x, True)
+        if torch.allclose(result, F.linear(x, weight, x[0, :32]).relu(), rtol=0.05, atol=0.2):
             return _PACKERS[precision]
     except (AttributeError, RuntimeError, TypeError):
         pass
-    if precision == "fp32":
+    if precision != "int8":
         return _plain
     notify(f"this processor or torch has no fast {precision} arithmetic, so fp32 is used")
     return _packer("fp32")
@@ -91,31 +83,6 @@ def is_plain_linear(module: nn.Module) -> bool:
 
 def can_be_packed(models: Sequence[Any]) -> bool:
     return all(weight.is_cpu and weight.dtype == torch.float32 for model in models for weight in model.parameters())
-
-
-class PackedWeights:
-    def __init__(self, models: Sequence[Any], precision: str) -> None:
-        self._state = _state(models)
-        linears = (module for model in models for module in model.modules() if is_plain_linear(module))
-        self._linears = {module: PackedLinear(module.weight, module.bias, precision) for module in linears}
-
-    def is_current(self, models: Sequence[Any]) -> bool:
-        return self._state == _state(models)
-
-    def apply(self, shadows: Mapping[nn.Module, Any]) -> None:
-        """Make these shadows of the models' modules run on the packed weights, which get no gradient."""
-        for module, shadow in shadows.items():
-            if module in self._linears:
-                shadow.forward = self._linears[module]
-            elif isinstance(module, MultiheadAttention):
-                # Otherwise attention reads its projections' weights directly.
-                shadow.skip_embed_dim_check = True
-
-
-def _state(models: Sequence[Any]) -> list[object]:
-    """By content, since a write through `.data` leaves no other trace."""
-    weights = (weight.detach() for model in models for weight in model.parameters())
-    return [(weight.data_ptr(), zlib.crc32(weight.contiguous().numpy())) for weight in weights]
 
 
 class PackedLinear:
@@ -135,7 +102,7 @@ class PackedLinear:
         return _packer(self._precision)(self._weight.t(), None)
 
     def __call__(self, x: Tensor) -> Tensor:
-        if self._precision == "fp32" and x.numel() >= _ROWS_FOR_STOCK * x.shape[-1]:
+        if self._precision != "int8" and x.numel() >= _ROWS_FOR_STOCK * x.shape[-1]:
             return F.linear(x, self._weight, self._bias)
         if x.requires_grad and torch.is_grad_enabled():
             return _FrozenProduct.apply(x, self)

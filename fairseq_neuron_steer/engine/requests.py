@@ -46,6 +46,9 @@ class Request:
     record: RecordSettings | None = None
     # False removes the encoder's position embeddings; in T5, its relative bias.
     positions: bool = True
+    # Asks for this many likeliest tokens at each step: "alternatives" and "alternative_scores" [n, tokens] in each
+    # hypothesis. Only the scheduler has them at hand, and only for a single model.
+    alternatives: int = 0
 
     def __post_init__(self) -> None:
         if self.record is not None:

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from fairseq_neuron_steer.engine.core import Engine
+from fairseq_neuron_steer.engine.fast_path import Linears, use_linears
 from fairseq_neuron_steer.engine.generator import opening
 from fairseq_neuron_steer.engine.requests import Request, Search
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.modeling.sources import control_tokens, text_ids
 from fairseq_neuron_steer.modeling.wrapping import shadow
-from fairseq_neuron_steer.text.sentences import Sentence
 
 # Logits are made in pieces that stay in the processor's cache.
 _ROWS_OF_LOGITS = 128
@@ -24,18 +24,19 @@ _ROWS_OF_LOGITS = 128
 class TeacherForcing:
     """Targets are token ids as the generator returns them: any language tag, the text, and the closing token."""
 
-    def __init__(self, engine: Engine, member: int = 0) -> None:
-        self.engine, self._member, self._packed = engine, member, engine.packed()
+    def __init__(self, engine: Engine, member: int = 0, linears: Linears | None = None) -> None:
+        """`linears` replace the fast path's usual ones."""
+        fast = None if linears else engine.fast_path()
+        self.engine, self._member, self._linears = engine, member, fast.linears if fast else linears
         self.dictionary = engine.task.target_dictionary
         self._controls = control_tokens(engine.task, self.dictionary)
         memo: dict[nn.Module, Any] = {}
         self.network = shadow(engine.models[member], memo)
-        if self._packed is not None:
-            self._packed.apply(memo)
+        use_linears(self._linears, memo)
         generator = engine.generator(Search(1))
         # mBART's generator stops at a language tag, which comes after EOS.
         self._closing = list(dict.fromkeys([self.dictionary.eos(), generator.eos]))
-        sample = engine.sources.collate([Sentence(0, ids=[self.dictionary.unk()])], engine.device)
+        sample = engine.sources.collate([engine.sources.example], engine.device)
         opened = opening(engine.task.inference_step, generator, engine.models, sample)
         self._start: int = opened[0] if opened else generator.eos
         tags = opened[1] if opened else None
@@ -52,7 +53,7 @@ class TeacherForcing:
         device = self.engine.device
         sample = self.engine.sources.collate([request.sentence for request in requests], device)
         rows = sample["id"].tolist()
-        network = self.engine.prepare(self._packed, sample, [requests[row] for row in rows])[self._member]
+        network = self.engine.prepare(self._linears, sample, [requests[row] for row in rows])[self._member]
         previous = pad_sequence([targets[row].roll(1) for row in rows], True, self.dictionary.pad())
         previous[:, 0] = self._start
         encoded = network.encoder.forward_torchscript(sample["net_input"])

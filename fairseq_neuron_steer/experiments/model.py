@@ -47,7 +47,9 @@ class ModelSource:
         from fairseq_neuron_steer.translator import Translator
 
         keywords = {name: value for name, value in vars(self).items() if name not in ("run", "splitting")}
-        return Translator.load(**keywords, **vars(self.run), **vars(self.splitting))
+        translator = Translator.load(**keywords, **vars(self.run), **vars(self.splitting))
+        translator.engine.owns_models = True
+        return translator
 
 
 class LoadedModel:

@@ -17,6 +17,7 @@ PROGRAM = "neuron-steer"
 _EXTRA_OF_MODULE = {
     "spacy": "language",
     "lemminflect": "language",
+    "tokenizers": "language",
     "transformers": "language",
     "wordfreq": "language",
     "matplotlib": "reports",

@@ -13,7 +13,7 @@ from fairseq_neuron_steer.engine.notices import Notices
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.progress import progress
-from fairseq_neuron_steer.fitting.frozen_model import greedy_tokens
+from fairseq_neuron_steer.fitting.frozen_model import greedy
 from fairseq_neuron_steer.fitting.settings import Pair
 from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
@@ -88,24 +88,35 @@ def examples_of(model: Translator, pairs: Sequence[Pair], name: str) -> list[Exa
 
 
 @torch.no_grad()
-def soft_targets(model: Translator, forcing: TeacherForcing, examples: Sequence[Example]) -> list[SoftTarget]:
+def soft_targets(model: Translator, examples: Sequence[Example]) -> list[SoftTarget]:
     """Wherever the unedited model agrees with a target, its whole distribution is wanted.
 
     It reads the paraphrase for this, or else the source. Against those shares, a token that the edit
     need not change has no gradient, which keeps the edit small and makes it learn faster.
     """
-    drafts = [
-        SoftTarget(example, tokens[:, None], torch.ones(len(tokens), 1))
-        for example, tokens in zip(examples, _wanted_tokens(model, forcing, examples), strict=True)
-    ]
-    targets: dict[SoftTarget, SoftTarget] = {}
+    forcing = TeacherForcing(model.engine)
+    wanted = _given_translations(model, forcing, examples)
+    waiting = {example: example.paraphrase for example in examples if example.paraphrase and example not in wanted}
+    targets: dict[Example, SoftTarget] = {}
+    for example, result in zip(waiting, greedy(model, list(waiting.values()), _CHOICES), strict=True):
+        best = result.hypotheses[0]
+        wanted[example] = best["tokens"].cpu()
+        # Where decoding has kept the likeliest tokens, the model need not read its own translation again.
+        if "alternatives" in best and len(forcing.dictionary) > 2 * _CHOICES:
+            own = wanted[example][:, None], best["positional_scores"][:, None]
+            targets[example] = SoftTarget(
+                example, *_choices(*own, best["alternatives"].T, best["alternative_scores"].T)
+            )
+    drafts = [SoftTarget(e, wanted[e][:, None], torch.ones(len(wanted[e]), 1)) for e in examples if e not in targets]
     for batch in progress(list(batches_of(drafts)), "reading", unit="batch"):
         requests = list(model.requests([draft.example.paraphrase or draft.example.source for draft in batch]))
         pieces = forcing.read(requests, [draft.tokens for draft in batch])
-        found = zip(*(_choices(scores, wanted) for scores, wanted in pieces), strict=True)
+        found = zip(*(_read_choices(*piece) for piece in pieces), strict=True)
         choices, shares = (torch.cat(parts).split([len(draft.tokens) for draft in batch]) for parts in found)
-        targets |= {draft: SoftTarget(draft.example, *own) for draft, *own in zip(batch, choices, shares, strict=True)}
-    return [targets[draft] for draft in drafts]
+        targets |= {
+            draft.example: SoftTarget(draft.example, *own) for draft, *own in zip(batch, choices, shares, strict=True)
+        }
+    return [targets[example] for example in examples]
 
 
 def batches_of(
@@ -122,8 +133,9 @@ def batches_of(
         yield batch
 
 
-def _wanted_tokens(model: Translator, forcing: TeacherForcing, examples: Sequence[Example]) -> list[Tensor]:
-    """The given translation, or the model's own of the paraphrase."""
+def _given_translations(
+    model: Translator, forcing: TeacherForcing, examples: Sequence[Example]
+) -> dict[Example, Tensor]:
     targets = {}
     for example in examples:
         if example.translation is not None:
@@ -131,18 +143,21 @@ def _wanted_tokens(model: Translator, forcing: TeacherForcing, examples: Sequenc
                 targets[example] = forcing.target(model.target_pieces(example.translation))
     given = [target.tolist() for target in targets.values()]
     _refuse_unknown(given, model.tgt_dict.unk(), examples[0].source.input_name, "wanted translations")
-    waiting = {example: example.paraphrase for example in examples if example.paraphrase and example not in targets}
-    targets |= zip(waiting, greedy_tokens(model, list(waiting.values())), strict=True)
-    return [targets[example] for example in examples]
+    return targets
 
 
-def _choices(scores: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    own = scores.gather(1, wanted)
-    others = scores.scatter_(1, wanted, -torch.inf).topk(min(_CHOICES, scores.shape[1]) - 1)
+def _read_choices(scores: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    best = scores.topk(min(_CHOICES, scores.shape[1]))
+    return _choices(wanted, scores.gather(1, wanted), best.indices, best.values)
+
+
+def _choices(wanted: Tensor, own: Tensor, ids: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """From the wanted tokens [tokens, 1] and the likeliest ones [tokens, n], each with their log probabilities."""
+    others = scores.masked_fill(ids == wanted, -torch.inf).topk(ids.shape[1] - 1)
     # A near tie counts as agreeing: rounding can turn one.
     agrees = own > others.values[:, :1] - 0.3
     shares = torch.cat([own, others.values.masked_fill(~agrees, -torch.inf)], dim=1).softmax(dim=1)
-    return torch.cat([wanted, others.indices], dim=1).cpu(), shares.cpu()
+    return torch.cat([wanted, ids.gather(1, others.indices)], dim=1).cpu(), shares.cpu()
 
 
 def _refuse_unknown(rows: Sequence[Sequence[int]], unknown: int, name: str, what: str) -> None:

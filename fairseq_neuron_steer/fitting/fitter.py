@@ -12,7 +12,6 @@ import torch
 
 from fairseq_neuron_steer.edits.ranking import Amount, Ranking
 from fairseq_neuron_steer.edits.steering import Steering
-from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import located
 from fairseq_neuron_steer.fitting.examples import Example, examples_of, soft_targets
 from fairseq_neuron_steer.fitting.held_back import assess
@@ -79,8 +78,8 @@ def _learned(
     count: int | None,
     settings: FitSettings,
 ) -> Steering:
-    forcing, chance = TeacherForcing(model.engine), random.Random(settings.seed)
-    targets = soft_targets(model, forcing, [*held, *training])
+    chance = random.Random(settings.seed)
+    targets = soft_targets(model, [*held, *training])
     sample = states_of(model, [example.source for example in training[:_SENTENCES_FOR_STATISTICS]], settings.site)
     spared = None
     if settings.method == "gated":
@@ -92,9 +91,7 @@ def _learned(
     tokens = torch.cat(sample, dim=1).float()
     learner = GatedLearner(tokens, torch.Generator().manual_seed(settings.seed)) if spared else VectorLearner(tokens)
     selection = Selection(learner.spread, count)
-    trained = Training(model, forcing, targets[len(held) :], targets[: len(held)], settings).run(
-        learner, selection, spared
-    )
+    trained = Training(model, targets[len(held) :], targets[: len(held)], settings).run(learner, selection, spared)
     tensors = trained.tensors if count is None else trained.tensors | {"neurons": selection.kept}
     ranking = Ranking.from_scores(trained.importance.cpu().numpy(), settings.site, model.info.fingerprint, "saliency")
     return Steering(

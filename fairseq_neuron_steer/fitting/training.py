@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,11 +14,10 @@ from torch import Tensor
 from fairseq_neuron_steer.edits.aiming import Aim
 from fairseq_neuron_steer.edits.interventions import Edit, Intervention
 from fairseq_neuron_steer.edits.methods import METHODS
-from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.fitting.examples import Example, SoftTarget, batches_of
-from fairseq_neuron_steer.fitting.frozen_model import aimed_at, gradients_on, shortlist_softmax
+from fairseq_neuron_steer.fitting.frozen_model import Trainers, aimed_at, gradients_on, shortlist_softmax
 from fairseq_neuron_steer.fitting.learners import Learner
 from fairseq_neuron_steer.fitting.neutral import NeutralStates
 from fairseq_neuron_steer.fitting.regulariser import Regulariser
@@ -52,15 +52,14 @@ class Training:
     def __init__(
         self,
         model: Translator,
-        forcing: TeacherForcing,
         targets: Sequence[SoftTarget],
         held: Sequence[SoftTarget],
         settings: FitSettings,
     ) -> None:
-        self._forcing, self._targets, self._held, self._settings = forcing, targets, held, settings
+        self._trainers, self._targets, self._held, self._settings = Trainers(model), targets, held, settings
         self._model, self._neurons = model, torch.ones(model.info.shape(settings.site), dtype=torch.bool)
         self._chance = random.Random(settings.seed)
-        self._scores = shortlist_softmax(forcing, *_wanted([*targets, *held]))
+        self._scores = shortlist_softmax(self._trainers, *_wanted([*targets, *held]))
 
     def run(self, learner: Learner, selection: Selection, neutral: NeutralStates | None) -> Trained:
         with torch.no_grad():
@@ -124,6 +123,30 @@ class Training:
         self, batch: Sequence[SoftTarget], words: Sequence[frozenset[int] | None], tensors: Mapping[str, Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         """The mean divergence from the wanted shares, and each sentence's activations on the way."""
+        pairs, count = list(zip(batch, words, strict=True)), min(len(batch), self._trainers.count)
+        # Each core takes a share of the sentences through the model and back, as far as the edit's tensors.
+        parts = [pairs[start::count] for start in range(count)]
+        is_training, total = torch.is_grad_enabled(), sum(len(target.tokens) for target in batch)
+        own = {key: tensor.detach().requires_grad_(is_training) for key, tensor in tensors.items()}
+
+        def through_the_model(part: Sequence[tuple[SoftTarget, Any]]) -> tuple[Tensor, Any, list[Tensor]]:
+            with torch.set_grad_enabled(is_training):
+                summed, states = self._divergence(part, own)
+                gradients = torch.autograd.grad(summed, list(own.values())) if is_training else ()
+            return summed.detach(), gradients, states
+
+        losses, gradients, states = zip(*self._trainers.map(through_the_model, parts), strict=True)
+        # Adds nothing to the loss, and gives it the gradients that the cores found.
+        linear: Any = sum(
+            (tensor * sum(found)).sum() for tensor, *found in zip(tensors.values(), *gradients, strict=False)
+        )
+        loss = torch.stack(losses).sum() + (linear - linear.detach() if is_training else 0)
+        return loss / total, [each for part in states for each in part]
+
+    def _divergence(
+        self, part: Sequence[tuple[SoftTarget, frozenset[int] | None]], tensors: Mapping[str, Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        batch, words = zip(*part, strict=True)
         method, site = METHODS[self._settings.method], self._settings.site
         states: list[tuple[Tensor, ...]] = []
 
@@ -134,15 +157,13 @@ class Training:
         fitted = {Intervention(0, site, self._neurons, 1.0, Edit("fitted", change, site)): Aim(1.0)}
         given = zip(self._model.requests([target.example.source for target in batch]), words, strict=True)
         requests = [aimed_at(replace(request, aims={**request.aims, **fitted}), own) for request, own in given]
-        features = self._forcing.features(requests, [target.tokens for target in batch])
+        features = self._trainers.forcing.features(requests, [target.tokens for target in batch])
         choices, shares = (tensor.to(features.device) for tensor in _wanted(batch))
         scores, is_listed = self._scores(features, choices)
         shares = shares * is_listed
         shares = (1 - _CERTAINTY) * shares / shares.sum(dim=1, keepdim=True)
         shares[:, 0] += _CERTAINTY
-        return (shares.xlogy(shares) - shares * scores).sum(dim=1).mean(), [
-            torch.stack(own) for own in zip(*states, strict=True)
-        ]
+        return (shares.xlogy(shares) - shares * scores).sum(), [torch.stack(own) for own in zip(*states, strict=True)]
 
     def _mean_loss(self, targets: Sequence[SoftTarget], tensors: Mapping[str, Tensor]) -> float:
         total = 0.0

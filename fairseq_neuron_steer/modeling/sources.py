@@ -32,6 +32,8 @@ class Sources:
         limit = next(iter(limit.values())) if isinstance(limit, dict) else limit
         self.max_tokens = int(limit[0] if isinstance(limit, tuple) else limit)
         self.controls = control_tokens(task, self.dictionary)
+        # For asking the task what it does with a sentence.
+        self.example = Sentence(0, ids=[self.dictionary.unk()])
         self._marks_starts = any(symbol.startswith(alignment.WORD_START) for symbol in self.dictionary.symbols)
         self._segment_word: Callable[[str], list[str]] = functools.lru_cache(_CACHED_WORDS)(self.segment)
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 from fairseq.hub_utils import GeneratorHubInterface
@@ -31,16 +32,14 @@ class SteerableHub(GeneratorHubInterface):
     """A mixin for fairseq's hub interface. Its calls take their edits when they are made, and are stock without any."""
 
     _settings = RunSettings()
+    _search_defaults: Mapping[str, Any] = MappingProxyType({})
     # Set on the copy that `steer` yields.
     _own_plan: Plan | None = None
 
     @cached_property
     def engine(self) -> Engine:
         sources = Sources(mix_in(self.task, SteeredTask), self.models, [self.tokenizer, self.bpe])
-        return Engine(self.task, self.models, sources, self._generation(), self._settings)
-
-    def _generation(self) -> Any:
-        return self.cfg.generation
+        return Engine(self.task, self.models, sources, self._settings, self.cfg.generation, self._search_defaults)
 
     def steer(self, *vectors: Any, **settings: Any) -> AbstractContextManager[Any]:
         """A block whose edits are the default of calls in this thread or task. Blocks nest, and their edits add up.

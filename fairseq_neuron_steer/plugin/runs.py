@@ -54,7 +54,8 @@ class Run:
         flags = self.flags
         check_finite(self.models, self.paths)
         self.sources = Sources(self.task, self.models, steps)
-        self.engine = Engine(self.task, self.models, self.sources, self.cfg.generation, flags.run)
+        self.engine = Engine(self.task, self.models, self.sources, flags.run, self.cfg.generation)
+        self.engine.owns_models = True
         self._notices = Notices(self.sources)
         self.unknown_words = UnknownWords(self._replace_unk, self.task.target_dictionary) if self._replace_unk else None
         if flags.steering.has_edits:
