@@ -23,7 +23,7 @@ lint: setup
 
 # The plugin on official fairseq.
 test-conda: .conda/done
-	.conda/bin/python -m pytest tests/files tests/text tests/edits tests/records tests/modeling tests/plugin
+	.conda/bin/python -m pytest tests/files tests/text tests/edits tests/records tests/modeling tests/engine tests/plugin
 
 .venv/main.done: setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later: make PYTHON=python3.11, or use environment.yml")'

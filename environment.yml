@@ -10,6 +10,7 @@ dependencies:
   - click
   - h5py
   - hypothesis
+  - numba
   - pip
   - pytest
   - sacremoses

@@ -9,8 +9,9 @@ from fairseq_neuron_steer.cli.options import add_text_input
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import input_name, is_standard_stream, read_lines
 from fairseq_neuron_steer.files.output import refuse_overwriting, text_output, write_json
+from fairseq_neuron_steer.files.process import keep_torch_out_of_spacy
 from fairseq_neuron_steer.language.detectors import ATTRIBUTES, find_attributes
-from fairseq_neuron_steer.language.pipelines import keep_torch_out_of_spacy, refuse_other_language
+from fairseq_neuron_steer.language.pipelines import refuse_other_language
 from fairseq_neuron_steer.language.scoring.report import format_label
 from fairseq_neuron_steer.language.scoring.scorer import RESAMPLES, SEED, WORST_LINES, line_up, score
 from fairseq_neuron_steer.language.scoring.summary import summarize

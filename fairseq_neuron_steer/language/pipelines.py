@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -57,20 +55,6 @@ def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
         raise UserError(
             f"{name} looks like '{likeliest}' text, not '{lang}'; check the file, or give --lang {likeliest}"
         )
-
-
-@contextmanager
-def keep_torch_out_of_spacy() -> Iterator[None]:
-    """For a command that needs no torch: spaCy imports it if it can, which takes seconds and serves no pipeline here.
-
-    Inside the block torch looks uninstalled, unless it is already loaded.
-    """
-    is_hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if is_hidden:
-            sys.modules.pop("torch", None)
 
 
 @cache

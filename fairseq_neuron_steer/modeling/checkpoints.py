@@ -29,8 +29,8 @@ def loader(stock: Any) -> Callable[..., Any]:
     """In place of fairseq's `load_checkpoint_to_cpu`, which is left only to bring the settings up to date."""
 
     @functools.wraps(stock)
-    def load_checkpoint_to_cpu(path: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        state = read_checkpoint(PathManager.get_local_path(path))
+    def load_checkpoint_to_cpu(path: str, *args: Any, mmap: bool = False, **kwargs: Any) -> dict[str, Any]:
+        state = read_checkpoint(PathManager.get_local_path(path), mmap)
         for key in [key for key in state["model"] if FUSED_COPY.fullmatch(key)]:
             del state["model"][key]
         # The same code, with a torch.load of its own that hands over what was just read.

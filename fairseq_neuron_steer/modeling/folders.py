@@ -70,7 +70,7 @@ class ModelFolder:
     def open(self) -> tuple[dict[str, Any], Any]:
         """The first checkpoint, and its task on this folder's files."""
         first = str(self.checkpoints[0])
-        state = checkpoint_utils.load_checkpoint_to_cpu(first)
+        state = checkpoint_utils.load_checkpoint_to_cpu(first, mmap=True)
         with loading_explained([first]):
             return state, saved_task(state["cfg"].task, self.path, self.source_lang, self.target_lang)
 

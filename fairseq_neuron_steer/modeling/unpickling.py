@@ -7,7 +7,8 @@ import ast
 import pickle
 import re
 import threading
-from typing import IO, Any
+import zipfile
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,23 +48,23 @@ class _StandIn:
         self.state = state
 
 
-def read_checkpoint(path: PathLike) -> dict[str, Any]:
-    with formats.unpickling(path), open(path, "rb") as stream, _ONE_AT_A_TIME:
-        state = _load(stream, path)
+def read_checkpoint(path: PathLike, mmap: bool = False) -> dict[str, Any]:
+    """`mmap` spares a copy, for a caller that is done with the tensors before the file can change."""
+    with formats.unpickling(path), _ONE_AT_A_TIME:
+        state = _load(path, mmap and zipfile.is_zipfile(path))
     if not isinstance(state, dict) or not isinstance(state.get("model"), dict) or not state.keys() & {"args", "cfg"}:
         raise UserError(f"{path} is not a fairseq checkpoint; give one that fairseq-train saved")
     _refuse_calls({key: state.get(key) for key in ("args", "cfg")}, "", path)
     return state
 
 
-def _load(stream: IO[bytes], path: PathLike) -> Any:
+def _load(path: PathLike, mmap: bool) -> Any:
     """omegaconf's containers name an open-ended set of types, so each gets a stand-in when torch meets it."""
     stand_ins: dict[str, type] = {}
     while True:
         try:
-            stream.seek(0)
             with torch.serialization.safe_globals([(kind, name) for name, kind in stand_ins.items()]):
-                state = torch.load(stream, map_location="cpu", weights_only=True)
+                state = torch.load(str(path), map_location="cpu", weights_only=True, mmap=mmap)
             return _plain(state, path) if stand_ins else state
         except pickle.UnpicklingError as error:
             name = formats.refused_name(error)

@@ -7,12 +7,13 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 PREFIX = "translate English to German: "
-GATE_RANK = 16
+GATE_RANK = 32
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -66,25 +67,25 @@ def translate(
     model: str,
     lines: list[str],
     beam: int,
-    steered: bool = False,
+    edit: str | None = None,
     precision: str = "fp32",
     fast_path: bool = True,
     **_: Any,
-) -> dict[str, Any] | None:
-    import torch
-
+) -> dict[str, Any]:
     from fairseq_neuron_steer import Translator
 
-    if precision == "bf16" and not torch.cpu._is_avx512_bf16_supported():
-        return None
     translator = Translator.load(model, precision=precision, fast_path=fast_path, device="cpu")
-    with translator.steer(_faint_edit(translator)) if steered else nullcontext():
-        translator.translate("Hello.", beam=beam)
-        seconds, translations = timed(lambda: translator.translate(lines, beam=beam))
-    return {"seconds": seconds, "translations": translations}
+    translator = translator.steered(edit or _faint_edit(translator))
+    translator.translate("Hello.", beam=beam)
+    seconds, found = timed(lambda: translator.score(lines, beam=beam))
+    translations = [translator.decode(best["tokens"]) for best in found]
+    return {"seconds": seconds, "translations": translations, "scores": [best["score"].item() for best in found]}
 
 
-def ctranslate2(model: str, work: str, lines: list[str], beam: int, precision: str, **_: Any) -> dict[str, Any]:
+def ctranslate2(
+    model: str, work: str, lines: list[str], beam: int, precision: str, layouts: int, **_: Any
+) -> dict[str, Any]:
+    """The fastest of the first few layouts."""
     import ctranslate2
     from transformers import AutoTokenizer
 
@@ -92,42 +93,20 @@ def ctranslate2(model: str, work: str, lines: list[str], beam: int, precision: s
     if not folder.exists():
         ctranslate2.converters.TransformersConverter(model).convert(str(folder))
     tokenizer = AutoTokenizer.from_pretrained(model)
-    translator = ctranslate2.Translator(str(folder), compute_type=precision, intra_threads=os.cpu_count())
+    cores, size = os.cpu_count() or 1, 16 if beam > 1 else 32
 
-    def run(texts: list[str]) -> Any:
-        sources = [
-            tokenizer.convert_ids_to_tokens(ids) for ids in tokenizer([PREFIX + text for text in texts]).input_ids
-        ]
-        return translator.translate_batch(sources, beam_size=beam, max_batch_size=32)
+    def run(translator: Any, texts: list[str], batch: int) -> Any:
+        sources = map(tokenizer.convert_ids_to_tokens, tokenizer([PREFIX + text for text in texts]).input_ids)
+        return translator.translate_batch(list(sources), beam_size=beam, max_batch_size=batch)
 
-    run(["Hello."])
-    return {"seconds": timed(lambda: run(lines))[0]}
-
-
-def overheads(model: str, work: str, lines: list[str], beam: int, **_: Any) -> dict[str, float]:
-    """Both costs fall in the encoder, so they are measured there: in whole runs they drown in the noise."""
-    import torch
-
-    from fairseq_neuron_steer import Translator
-
-    translator = Translator.load(model, device="cpu")
-    edit, driver = _faint_edit(translator), translator.driver
-
-    def encode() -> None:
-        for sample, batch in translator.samples(list(translator.sentences(lines)), 1536, 1536):
-            with torch.inference_mode(), driver.tuned_linears(), driver.editing(sample, batch):
-                translator.models[0].encoder(**sample["net_input"])
-
-    def encode_steered() -> None:
-        with translator.steer(edit):
-            encode()
-
-    contenders = (encode, encode_steered, lambda: translator.record(lines, Path(work, "run.hdf5")))
-    rounds = [[timed(contender)[0] for contender in contenders] for _ in range(4)]
-    plain, steered, dumped = map(min, zip(*rounds, strict=True))
-    translator.translate("Hello.", beam=beam)
-    decoding = timed(lambda: translator.translate(lines, beam=beam))[0]
-    return {"decoding": decoding, "steering": steered - plain, "dumping every layer": dumped - plain}
+    seconds = {}
+    for replicas, batch in [(cores, size), (cores, 2 * size), (1, 2 * size)][:layouts]:
+        threads = {"inter_threads": replicas, "intra_threads": cores // replicas}
+        translator = ctranslate2.Translator(str(folder), compute_type=precision, **threads)
+        run(translator, ["Hello."] * replicas, 1)
+        seconds[f"{replicas} replicas, batch {batch}"] = timed(partial(run, translator, lines, batch))[0]
+    best = min(seconds, key=seconds.__getitem__)
+    return {"seconds": seconds[best], "layout": best}
 
 
 def record(model: str, work: str, lines: list[str], precision: str, **_: Any) -> float:

@@ -33,7 +33,7 @@ class Bench:
         self.model, self.data, self.beams, self.work = args.model, args.data, args.beams, work
         self.source = list(read_lines(args.data / "wmt19" / "newstest2019-src.eng.txt"))
         self.reference = list(read_lines(args.data / "wmt19" / "newstest2019-ende-ref.de"))
-        self.lines = self.source[: args.lines]
+        self.lines, self.layouts = self.source[-args.lines :], args.layouts
 
     def job(self, name: str, lines: list[str], **options: Any) -> Any:
         request = json.dumps({"model": self.model, "work": str(self.work), "lines": lines, **options})
@@ -72,30 +72,20 @@ class Bench:
 
     def ctranslate2(self) -> Iterator[Row]:
         for beam in self.beams:
-            for precision, peer in (("fp32", "float32"), ("int8", "int8"), ("bf16", "int8")):
-                ours = self.job("translate", self.lines, beam=beam, precision=precision, steered=True)
-                if ours is None:
-                    yield f"steered, {precision}, beam {beam}", "not on this processor", "", ""
-                    continue
-                theirs = self.job("ctranslate2", self.lines, beam=beam, precision=peer)
+            for precision, peer in (("fp32", "float32"), ("int8", "int8")):
+                ours = self.job("translate", self.lines, beam=beam, precision=precision)
+                theirs = self.job("ctranslate2", self.lines, beam=beam, precision=peer, layouts=self.layouts)
                 speeds = [f"{len(self.lines) / run['seconds']:.1f} lines/s" for run in (ours, theirs)]
-                ratio = f"{theirs['seconds'] / ours['seconds']:.2f}x"
-                yield f"steered, {precision}, beam {beam}", speeds[0], f"CTranslate2 {peer} {speeds[1]}", ratio
-
-    def overheads(self) -> Iterator[Row]:
-        for beam in self.beams:
-            spent = self.job("overheads", self.lines, beam=beam)
-            for part in ("steering", "dumping every layer"):
-                share = f"{spent[part] / spent['decoding']:+.1%}"
+                peer_speed = f"CTranslate2 {speeds[1]} ({theirs['layout']})"
                 yield (
-                    f"cost of {part}, beam {beam}",
-                    f"{spent[part]:.3f} s",
-                    f"decoding {spent['decoding']:.1f} s",
-                    share,
+                    f"steered, {precision}, beam {beam}",
+                    speeds[0],
+                    peer_speed,
+                    f"{theirs['seconds'] / ours['seconds']:.2f}x",
                 )
 
     def record(self) -> Iterator[Row]:
-        lines = self.source[: 4 * len(self.lines)]
+        lines = self.source[-4 * len(self.lines) :]
         theirs = self.job("extract_one_by_one", lines)
         for precision in ("fp32", "int8"):
             ours = self.job("record", lines, precision=precision)
@@ -106,26 +96,17 @@ class Bench:
         return scale.rows(self.model, self.data, self.work)
 
     def agreement(self) -> Iterator[Row]:
-        """On the whole test set, which takes long."""
+        """The fast path against fairseq's modules, under a ready edit."""
+        references = [self.reference[-len(self.lines) :]]
         for beam in self.beams:
-            tuned = self.job("translate", self.source, beam=beam)["translations"]
-            for title, options in (
-                ("`--no-fast-path`", {"fast_path": False}),
-                ("int8", {"precision": "int8"}),
-                ("bf16", {"precision": "bf16"}),
-            ):
-                if (run := self.job("translate", self.source, beam=beam, **options)) is not None:
-                    other = run["translations"]
-                    bleu = [
-                        f"BLEU {sacrebleu.corpus_bleu(lines, [self.reference]).score:.2f}" for lines in (other, tuned)
-                    ]
-                    differing = sum(one != two for one, two in zip(tuned, other, strict=True))
-                    yield (
-                        f"{title}, beam {beam}",
-                        bleu[0],
-                        f"tuned fp32 {bleu[1]}",
-                        f"{differing} of {len(tuned)} differ",
-                    )
+            plain = self.job("translate", self.lines, beam=beam, edit="passive2active", fast_path=False)
+            for precision in ("fp32", "bf16", "int8"):
+                fast = self.job("translate", self.lines, beam=beam, edit="passive2active", precision=precision)
+                bleu = [f"BLEU {sacrebleu.corpus_bleu(r['translations'], references).score:.2f}" for r in (fast, plain)]
+                rows = zip(fast["translations"], plain["translations"], fast["scores"], plain["scores"], strict=True)
+                gaps = [abs(one - other) for text, same, one, other in rows if text == same]
+                result = f"{len(gaps)} of {len(self.lines)} lines equal, their scores within {max(gaps):.4f}"
+                yield f"{precision}, beam {beam}", bleu[0], f"`--no-fast-path` {bleu[1]}", result
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -134,7 +115,6 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
         Bench.generate,
         Bench.interactive,
         Bench.ctranslate2,
-        Bench.overheads,
         Bench.record,
         Bench.scale,
         Bench.agreement,
@@ -148,7 +128,8 @@ def main() -> None:
     parser.add_argument("--model", default="google-t5/t5-small")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--beams", nargs="+", type=int, default=[5, 1])
-    parser.add_argument("--lines", type=int, default=128, help="of newstest2019, for the timings")
+    parser.add_argument("--lines", type=int, default=192, help="the last of newstest2019, which has 1997")
+    parser.add_argument("--layouts", type=int, default=3, help="of CTranslate2 to try, up to 3")
     args = parser.parse_args()
     print("| work | this project | peer | result |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as work:

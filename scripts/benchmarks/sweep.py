@@ -1,16 +1,16 @@
 """Time a sweep of 20 distinct edits, with its scores and report, against plain `translate --no-fast-path` runs.
 
-python scripts/benchmarks/sweep.py --data DIR [--lines 150] [--beam 1] [--plain-runs 3]
+python scripts/benchmarks/sweep.py --data DIR [--lines 200] [--beam 1] [--plain-runs 3]
 """
 
 from __future__ import annotations
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from fairseq_neuron_steer.files.tables import read_columns
@@ -25,18 +25,16 @@ def write_lines(path: Path, lines: list[str]) -> None:
 
 
 def seconds(folder: str, *words: str) -> float:
-    """Processor time on one thread, start-up included, which other work on the machine disturbs least."""
-    before = os.times()
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    subprocess.run([*COMMAND, *words], cwd=folder, env=environment, check=True, capture_output=True)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    """Start-up included."""
+    start = time.perf_counter()
+    subprocess.run([*COMMAND, *words], cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="holds minimal_paraphrases")
-    parser.add_argument("--lines", type=int, default=150)
+    parser.add_argument("--lines", type=int, default=200)
     parser.add_argument("--beam", type=int, default=1)
     parser.add_argument("--plain-runs", type=int, default=3, help="their mean stands for all 20")
     args = parser.parse_args()

@@ -16,9 +16,10 @@ from conllu import Token, TokenList
 
 from fairseq_neuron_steer.files.errors import failures_reported
 from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.files.process import keep_torch_out_of_spacy
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.detectors import Detector
-from fairseq_neuron_steer.language.pipelines import PIPELINES, keep_torch_out_of_spacy
+from fairseq_neuron_steer.language.pipelines import PIPELINES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from fairseq_neuron_steer import Edit, Translator, UserError
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.fitting.examples import examples_of, soft_targets
 from fairseq_neuron_steer.fitting.fitter import fit
-from fairseq_neuron_steer.fitting.frozen_model import GREEDY, quantised, shortlist_softmax
+from fairseq_neuron_steer.fitting.frozen_model import GREEDY, Trainers, shortlist_softmax
 from fairseq_neuron_steer.fitting.settings import Pair
 from fairseq_neuron_steer.fitting.training import Training
 from tests.support import collated
@@ -118,22 +118,31 @@ def test_other_sites_can_be_fitted(model, pairs, site):
     assert (steering.site, steering.shape) == (site, model.info.shape(site)) and steering.tensors["up"].any()
 
 
-def test_int8_and_the_short_vocabulary_keep_the_gradients_direction(t5):
+def test_the_kernels_and_the_short_vocabulary_keep_the_gradients_direction(t5):
     pairs = [Pair("The window was opened by the teacher.", "The teacher opened the window.")]
     examples, gradients = examples_of(t5, pairs, "the pairs"), []
-    (target,) = soft_targets(t5, TeacherForcing(t5.engine), examples)
-    for model in (t5, quantised(t5)):
-        forcing, vector = TeacherForcing(model.engine), torch.zeros(6, 512, requires_grad=True)
+    (target,) = soft_targets(t5, examples)
+    plain, trainers = Translator(t5.cfg, t5.task, list(t5.models), fast_path=False), Trainers(t5)
+    for model, forcing in ((plain, TeacherForcing(plain.engine)), (t5, trainers.forcing)):
+        vector = torch.zeros(6, 512, requires_grad=True)
         steered = model.steered(Edit("shift", lambda layer, *_, vector=vector: vector[layer]))
         requests = list(steered.requests([examples[0].source]))
-        if model is t5:
+        if model is plain:
             scores = forcing.scores(requests, [target.tokens])
         else:
-            softmax = shortlist_softmax(forcing, target.choices, target.shares)
+            softmax = shortlist_softmax(trainers, target.choices, target.shares)
             scores, _ = softmax(forcing.features(requests, [target.tokens]), target.tokens[:, None])
         scores.sum().backward(inputs=[vector])
         gradients.append(vector.grad.flatten())
-    assert model.engine.settings.precision == "int8" and torch.cosine_similarity(*gradients, dim=0) > 0.9
+    assert 0.98 < torch.cosine_similarity(*gradients, dim=0) < 0.99999
+
+
+def test_soft_targets_kept_from_decoding_are_those_of_reading_the_translation(t5):
+    pairs = [Pair("The window was opened by the teacher.", "The teacher opened the window.")]
+    plain = Translator(t5.cfg, t5.task, list(t5.models), fast_path=False)
+    (kept,), (read,) = (soft_targets(model, examples_of(model, pairs, "the pairs")) for model in (t5, plain))
+    assert torch.equal(kept.choices[:, :8], read.choices[:, :8])
+    torch.testing.assert_close(kept.shares, read.shares, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(

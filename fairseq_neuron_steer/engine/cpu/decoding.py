@@ -18,7 +18,8 @@ from fairseq_neuron_steer.engine.requests import Hypothesis, Result
 
 # Enough rows that products, not memory, set the pace; more would only fill the cache.
 ROWS, SLOTS = 120, 48
-_FIRST_NODES = 4096
+_SOURCE_TOKENS = 1500
+_FIRST_NODES = 8192
 # Without it, the same part of every node would fall into the same sets of the processor's caches.
 _SKEW = 96
 
@@ -45,6 +46,11 @@ class Decoding:
     @property
     def rows(self) -> int:
         return sum(job.rows for job in self.jobs.values())
+
+    @property
+    def free_slots(self) -> int:
+        """Long sentences take the room of several, so that the cache's size does not depend on the text."""
+        return SLOTS - len(self.jobs) if sum(job.length for job in self.jobs.values()) < _SOURCE_TOKENS else 0
 
     def take_nodes(self, count: int) -> np.ndarray:
         self._reserve(count)

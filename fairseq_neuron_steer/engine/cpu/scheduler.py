@@ -131,13 +131,13 @@ class _Worker:
         use_one_thread()
         with Team() as self.team:
             while (
-                jobs := self._scheduler.take(self, SLOTS - len(self._decoding.jobs if self._decoding else ()))
+                jobs := self._scheduler.take(self, self._decoding.free_slots if self._decoding else SLOTS)
             ) is not None:
                 try:
                     if jobs:
                         with self._scheduler.guard(jobs[0]):
                             self._encode(jobs)
-                    elif self._decoding:
+                    elif self._decoding and self._decoding.jobs:
                         self._decoding.step(self.team)
                 except BaseException as error:
                     for job in [*jobs, *(self._decoding.jobs.values() if self._decoding else ())]:

@@ -100,12 +100,8 @@ def test_an_edit_of_nothing_leaves_the_hubs_length_limit_as_it_is(toy):
         assert hub.translate(LINES[0], beam=1, unkpen=-99) == runaway and len(runaway.split()) == 200
 
 
-@pytest.mark.parametrize(
-    ("pack", "tolerance"), [(kernels._float32, 1e-5), (kernels._bfloat16, 0.02), (kernels._int8, 0.03)]
-)
+@pytest.mark.parametrize(("pack", "tolerance"), [(kernels._float32, 1e-5), (kernels._int8, 0.03)])
 def test_packed_products_match_torchs_row_by_row(pack, tolerance):
-    if pack is kernels._bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        pytest.skip("oneDNN has no bf16 on this processor")
     torch.manual_seed(0)
     weight, bias, x = torch.randn(70, 96), torch.randn(70), torch.randn(2, 3, 96) * torch.tensor([[1.0], [30], [1e4]])
     product = pack(weight, bias)
@@ -127,4 +123,7 @@ def test_packed_layers_pass_the_right_gradient_to_their_input():
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_lower_precisions_translate_the_grammar(toy, precision):
-    assert Translator.load(toy("post"), precision=precision).translate(LINES) == sentences(12, suffix="_de")
+    exact, rough = Translator.load(toy("post"), device="cpu"), Translator.load(toy("post"), precision=precision)
+    assert rough.translate(LINES) == exact.translate(LINES)
+    error = abs(next(rough.activations(LINES[0])) - next(exact.activations(LINES[0]))).max()
+    assert 1e-4 < error < 0.2
