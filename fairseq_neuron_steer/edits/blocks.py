@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ class Block:
 
 _ENTERED: ContextVar[tuple[Block, ...]] = ContextVar("steering blocks", default=())
 _THREAD_OF_OPEN: dict[Block, int] = {}
+_CLOSED_ELSEWHERE: weakref.WeakSet[Block] = weakref.WeakSet()
 
 
 @contextmanager
@@ -35,14 +37,17 @@ def entered(block: Block) -> Iterator[None]:
     try:
         yield
     finally:
-        # Not a reset: blocks that generators hold open can end in any order.
+        # Not a reset: blocks that generators hold open can end in any order, and in any thread.
+        if block not in _ENTERED.get():
+            _CLOSED_ELSEWHERE.add(block)
         _ENTERED.set(tuple(other for other in _ENTERED.get() if other is not block))
         del _THREAD_OF_OPEN[block]
 
 
 def innermost(encoder: nn.Module) -> Block | None:
     """The last block on this encoder that this thread or task entered."""
-    return next((block for block in reversed(_ENTERED.get()) if encoder in block.encoders), None)
+    own = (block for block in reversed(_ENTERED.get()) if encoder in block.encoders)
+    return next((block for block in own if block not in _CLOSED_ELSEWHERE), None)
 
 
 def default_block(encoder: nn.Module) -> Block | None:

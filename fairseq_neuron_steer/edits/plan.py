@@ -64,6 +64,10 @@ class Plan:
     def names(self) -> set[str]:
         return {each.edit.name for plan in self.nested() for each in plan.interventions if each.edit}
 
+    @property
+    def has_users_code(self) -> bool:
+        return bool(self.names & REGISTERED_EDITS.keys())
+
     def aims(self, sentence: Sentence) -> Aims:
         """What this sentence gets. A line's own settings replace the plan's strengths."""
         if not sentence.ids:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,11 +18,23 @@ from fairseq_neuron_steer.engine.cpu.jobs import BeamRules
 from fairseq_neuron_steer.engine.cpu.layout import WIDEST_BEAM
 from fairseq_neuron_steer.engine.cpu.matrices import checksums
 from fairseq_neuron_steer.engine.cpu.program import Team
-from fairseq_neuron_steer.engine.cpu.scheduler import Scheduler
+from fairseq_neuron_steer.engine.cpu.scheduler import WORKER_NAME, Scheduler
 from fairseq_neuron_steer.engine.cpu.support import is_supported, sparse_layers
 from fairseq_neuron_steer.engine.cpu.training import TrainingLinear
 from fairseq_neuron_steer.engine.packed import PackedLinear, is_plain_linear
 from fairseq_neuron_steer.engine.requests import Result
+
+# The plain attributes that packing copies.
+_SETTINGS = (
+    "eps",
+    "epsilon",
+    "scaling",
+    "embed_scale",
+    "output_scale",
+    "normalize_before",
+    "activation_fn",
+    "task_prefix",
+)
 
 Linears = Mapping[Any, Callable[[Tensor], Tensor]]
 
@@ -31,7 +44,9 @@ def weights_state(models: Sequence[Any]) -> list[object]:
     weights = [weight for model in models for weight in model.parameters()]
     with Team(torch.get_num_threads()) as team:
         sums = checksums(weights, team)
-    modules = [(id(each), getattr(each, "activation_fn", None)) for model in models for each in model.modules()]
+    modules = [
+        (id(each), repr([vars(each).get(name) for name in _SETTINGS])) for model in models for each in model.modules()
+    ]
     return [modules, [weight.data_ptr() for weight in weights], sums]
 
 
@@ -52,7 +67,9 @@ class FastPath:
             if hasattr(model, "decoder")
         }
         is_alike = len(frames) == 1 or not any(prefix for _, prefix in frames)
-        return self._scheduler if all(map(is_supported, self._models)) and is_alike else None
+        # An edit that calls a model would wait for its own worker.
+        is_free = threading.current_thread().name != WORKER_NAME
+        return self._scheduler if is_free and is_alike and all(map(is_supported, self._models)) else None
 
     def training_linears(self) -> Linears:
         """For threads that each run torch on one core. They are not kept, since they are another copy."""

@@ -46,7 +46,7 @@ class Request:
     record: RecordSettings | None = None
     # False removes the encoder's position embeddings; in T5, its relative bias.
     positions: bool = True
-    # Asks for this many likeliest tokens at each step: "alternatives" and "alternative_scores" [n, tokens] in each
+    # Asks for up to 16 likeliest tokens at each step: "alternatives" and "alternative_scores" [n, tokens] in each
     # hypothesis. Only the scheduler has them at hand, and only for a single model.
     alternatives: int = 0
 

@@ -8,11 +8,13 @@ import uuid
 from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS
-from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.text.sentences import Sentence
+
+if TYPE_CHECKING:
+    from fairseq_neuron_steer.edits.plan import Plan
 
 _THIS_PROCESS = uuid.uuid4().hex
 _READ_BYTES = 1 << 20
@@ -47,7 +49,7 @@ def code_digests(folder: PathLike) -> dict[str, str]:
 
 def result_key(model_identity: str, plan: Plan, *settings: object) -> str:
     """An edit in Python may change unseen, so no later process reuses its results."""
-    process = _THIS_PROCESS if plan.names & REGISTERED_EDITS.keys() else None
+    process = _THIS_PROCESS if plan.has_users_code else None
     return digest(model_identity, installed_versions(*PACKAGES), plan.digest(), process, settings)
 
 

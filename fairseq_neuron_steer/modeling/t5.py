@@ -1,6 +1,6 @@
 """T5 as a fairseq model, with incremental decoding.
 
-Modules carry the names of their counterparts in fairseq's transformer, so the tuned decoder reads both.
+Modules carry the names of their counterparts in fairseq's transformer, so the fast path reads both.
 """
 
 from __future__ import annotations

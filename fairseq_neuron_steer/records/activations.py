@@ -117,22 +117,37 @@ def _failure_explained(path: PathLike) -> Iterator[None]:
         raise UserError(f"{path} is {state} ({error}); copy it again, or {_REMEDY}") from error
 
 
+class _CheckedText:
+    """A file's strings, from the copy that has checksums: a header, and then the words of each entry."""
+
+    def __init__(self, group: h5py.Group) -> None:
+        self._bytes, self._ends = group["text"], group["ends"][:]
+        self.header = json.loads(self._bytes[: self._ends[0]].tobytes())
+
+    def __getitem__(self, entry: int) -> str:
+        return self._bytes[self._ends[entry] : self._ends[entry + 1]].tobytes().decode()
+
+
 class _Recorded(Activations):
     def __init__(self, path: PathLike, file: h5py.File, site: str | None, member: int) -> None:
         super().__init__(path)
-        formats.check_header(file.attrs, "activations", path, _REMEDY)
-        self.unit, self.subword = file.attrs["unit"], file.attrs["subword"]
+        self._text = _CheckedText(file["checked"]) if "checked" in file else None
+        # Files from 0.1.0 have their strings only in HDF5's own form.
+        header = self._text.header | {"format_version": file.attrs["format_version"]} if self._text else file.attrs
+        formats.check_header(header, "activations", path, _REMEDY)
+        self.unit, self.subword = header["unit"], header["subword"]
         self.members = len(file["members"])
         if member not in range(self.members):
             raise UserError(f"{path} has no member {member}; its members count from 0 to {self.members - 1}")
         group = file["members"][str(member)]
-        self.fingerprint, self.sites = group.attrs["fingerprint"], tuple(group.attrs["sites"])
+        about = header["members"][member] if self._text else group.attrs
+        self.fingerprint, self.sites = about["fingerprint"], tuple(about["sites"])
         self.site = site or (DEFAULT_SITE if DEFAULT_SITE in self.sites else self.sites[0])
         if self.site not in self.sites:
             raise UserError(f"{path} has no site '{site}'; choose from {', '.join(self.sites)}, or record it again")
         self._rows = group[self.site]
         self.shape = self._rows.shape[1:]
-        self._index, self._text = file["index"][:], file["words"].asstr()
+        self._index, self._entries = file["index"][:], self._text or file["words"].asstr()
         self._entry_of_line = np.full(file.attrs["lines"], -1)
         self._entry_of_line[self._index[:, 0]] = np.arange(len(self._index))
 
@@ -141,7 +156,7 @@ class _Recorded(Activations):
 
     def _words(self, index: int) -> list[str]:
         entry = self._entry_of_line[index]
-        return self._text[entry].split() if entry >= 0 else []
+        return self._entries[entry].split() if entry >= 0 else []
 
     def _values(self, index: int) -> np.ndarray:
         entry = self._entry_of_line[index]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -67,17 +68,37 @@ class ActivationWriter:
         self._stream = stream
         self._row_count = self._buffered_bytes = 0
         self._buffer: dict[int, Recording] = {}
-        file.attrs.update(formats.header("activations") | {"unit": settings.unit, "subword": settings.subword})
         self._index = file.create_dataset(
             "index", (0, 3), np.int64, maxshape=(None, 3), chunks=(256, 3), fletcher32=True
         )
         self._words = file.create_dataset("words", (0,), h5py.string_dtype(), maxshape=(None,), chunks=(256,))
+        # HDF5 keeps strings where no checksum reaches, and can hang on damage there. So they are stored as bytes too.
+        self._text = file.create_dataset(
+            "checked/text", (0,), np.uint8, maxshape=(None,), chunks=(1 << 14,), fletcher32=True
+        )
+        self._ends = file.create_dataset(
+            "checked/ends", (0,), np.int64, maxshape=(None,), chunks=(1 << 10,), fletcher32=True
+        )
+        members = []
         self._rows: list[dict[str, h5py.Dataset]] = []
         for member, model in enumerate(models):
             group = file.create_group(f"members/{member}")
             sites = recorded_sites(settings, model)
-            group.attrs.update(fingerprint=model.fingerprint, sites=list(sites))
+            members.append({"fingerprint": model.fingerprint, "sites": list(sites)})
+            group.attrs.update(members[-1])
             self._rows.append({site: _growing(group, site, model.shape(site), settings.dtype) for site in sites})
+        strings = {
+            "format": formats.header("activations")["format"],
+            "unit": settings.unit,
+            "subword": settings.subword,
+        }
+        file.attrs.update(formats.header("activations") | strings)
+        self._add_text([json.dumps(strings | {"members": members})])
+
+    def _add_text(self, entries: Sequence[str]) -> None:
+        encoded = [entry.encode() for entry in entries]
+        _extend(self._ends, len(self._text) + np.cumsum(list(map(len, encoded))))
+        _extend(self._text, np.frombuffer(b"".join(encoded), np.uint8))
 
     def add(self, line: int, recording: Recording | None) -> None:
         """A blank or skipped line has no recording."""
@@ -95,7 +116,9 @@ class ActivationWriter:
         counts = [recording.rows for recording in recordings]
         starts = self._row_count + np.cumsum([0, *counts[:-1]])
         _extend(self._index, np.column_stack([list(self._buffer), starts, counts]))
-        _extend(self._words, np.array([" ".join(recording.words) for recording in recordings], dtype=object))
+        texts = [" ".join(recording.words) for recording in recordings]
+        _extend(self._words, np.array(texts, dtype=object))
+        self._add_text(texts)
         for member, datasets in enumerate(self._rows):
             for site, dataset in datasets.items():
                 _extend(dataset, np.concatenate([recording.values[member][site] for recording in recordings]))

@@ -85,7 +85,7 @@ def test_activations_are_torchs(kind, truth):
 @pytest.mark.parametrize("role", ["", "fc1", "fc2"])
 def test_a_training_layer_has_the_exact_output_and_nearly_the_exact_gradient(role):
     torch.manual_seed(0)
-    weight, bias, x = torch.randn(200, 136), torch.randn(200), torch.randn(3, 5, 136, requires_grad=True)
+    weight, bias, x = torch.randn(203, 136), torch.randn(203), torch.randn(3, 5, 136, requires_grad=True)
     outputs = [TrainingLinear(weight, bias, role)(x).relu_(), F.linear(x, weight, bias).relu()]
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-5)
     ours, exact = (torch.autograd.grad(output.square().sum(), x)[0] for output in outputs)

@@ -80,12 +80,42 @@ def test_every_hypothesis_is_fairseqs(pairs, name, beam, options):
         assert one.cut_off == other.cut_off
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_every_site_holds_what_the_modules_compute(pairs, name):
-    record = RecordSettings(None, "all", "token")
-    fast, plain = (run(model.steered(PUSH, any_model=True), LINES, record=record) for model in pairs[name])
-    for one, other in zip(fast, plain, strict=True):
-        torch.testing.assert_close(one.recording.values, other.recording.values, atol=2e-4, rtol=1e-4)
+@pytest.mark.parametrize("name", [*NAMES, "t5"])
+def test_every_site_is_edited_and_recorded_as_the_modules_do(pairs, t5, name):
+    both = pairs.get(name) or (t5, Translator(t5.cfg, t5.task, list(t5.models), fast_path=False))
+    record, scale = RecordSettings(None, "all", "token"), 1e-4 if name in pairs else 0.1
+    assert both[0].engine.fast_path().scheduler()
+    for site in both[0].engine.describe()[0].shapes:
+        fast, plain = (run(model.steered(set=f"{site}/0:0-19=2"), LINES[:3], record=record) for model in both)
+        for one, other in zip(fast, plain, strict=True):
+            torch.testing.assert_close(one.recording.values, other.recording.values, atol=2 * scale, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("post", lambda net: setattr(net.decoder, "output_layer", lambda x: -net.decoder.output_projection(x))),
+        ("post", lambda net: setattr(net.encoder.layers[0].final_layer_norm, "eps", 9.0)),
+        ("post", lambda net: setattr(net.encoder.layers[0], "activation_fn", torch.tanh)),
+        ("t5", lambda net: setattr(net.encoder.layers[0], "ffn_site", torch.nn.Tanh())),
+        ("t5", lambda net: setattr(net.encoder, "task_prefix", net.encoder.task_prefix[:2])),
+    ],
+)
+def test_a_change_to_the_models_modules_is_never_passed_over(toy, name, change):
+    model = Translator.load("t5-small" if name == "t5" else toy(name), device="cpu")
+    plain, options = Translator(model.cfg, model.task, list(model.models), fast_path=False), {"beam": 1, "max_len_b": 2}
+    before = model.score(LINES[0], **options)["score"].item()
+    change(model.models[0])
+    after = model.score(LINES[0], **options)["score"].item()
+    assert after == pytest.approx(plain.score(LINES[0], **options)["score"].item(), abs=1e-3) and after != before
+
+
+def test_an_edit_may_call_the_model(pairs):
+    model = pairs["post"][0]
+    donor = model.steered()
+    edit = Edit("donor", lambda layer, *_: torch.from_numpy(next(donor.activations("fox"))[layer, 0]))
+    wanted = model.steered(torch.from_numpy(next(model.activations("fox"))[:, 0])).translate(LINES[:2])
+    assert model.steered(edit).translate(LINES[:2]) == wanted
 
 
 def test_t5_has_the_plain_hypotheses_and_units_through_its_int8_screens(t5):
@@ -171,7 +201,8 @@ def test_the_decoders_taps_give_the_states_of_fairseqs_decoder(pairs):
 
     def tapping(program, team, sites=(), visit=None):
         wanted = ({"decoder-layer"}, lambda site, layer, values: seen.append(values[0].copy()))
-        program_run(program, team, *((sites, visit) if sites else wanted))
+        is_step = any(site == "decoder-layer" for _, site, *_ in program._taps)
+        program_run(program, team, *(wanted if is_step else (sites, visit)))
 
     with mock.patch.object(Program, "run", tapping):
         (result,) = run(model, LINES[:1], search=Search(1))

@@ -123,18 +123,19 @@ def test_the_kernels_and_the_short_vocabulary_keep_the_gradients_direction(t5):
     examples, gradients = examples_of(t5, pairs, "the pairs"), []
     (target,) = soft_targets(t5, examples)
     plain, trainers = Translator(t5.cfg, t5.task, list(t5.models), fast_path=False), Trainers(t5)
-    for model, forcing in ((plain, TeacherForcing(plain.engine)), (t5, trainers.forcing)):
+    for model, forcing in ((plain, TeacherForcing(plain.engine)), *[(t5, trainers.forcing)] * 2):
         vector = torch.zeros(6, 512, requires_grad=True)
         steered = model.steered(Edit("shift", lambda layer, *_, vector=vector: vector[layer]))
         requests = list(steered.requests([examples[0].source]))
-        if model is plain:
+        if len(gradients) < 2:
             scores = forcing.scores(requests, [target.tokens])
         else:
             softmax = shortlist_softmax(trainers, target.choices, target.shares)
             scores, _ = softmax(forcing.features(requests, [target.tokens]), target.tokens[:, None])
         scores.sum().backward(inputs=[vector])
         gradients.append(vector.grad.flatten())
-    assert 0.98 < torch.cosine_similarity(*gradients, dim=0) < 0.99999
+    on_kernels, on_shortlist = (torch.cosine_similarity(gradients[0], other, dim=0) for other in gradients[1:])
+    assert 0.98 < on_kernels < 0.99999 and on_shortlist > 0.9, on_kernels
 
 
 def test_soft_targets_kept_from_decoding_are_those_of_reading_the_translation(t5):

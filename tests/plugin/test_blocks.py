@@ -134,3 +134,14 @@ def test_a_hub_model_carries_its_edits_to_another_thread(toy, model):
     with steer(hub, PUSH) as steered:
         found = in_thread(lambda: steered.translate(LINES, max_len_b=12))
     assert found == model.steered(PUSH).translate(LINES, max_len_a=0, max_len_b=12) != hub.translate(LINES)
+
+
+def test_a_block_that_another_thread_closes_is_over(model, shift):
+    def held_open():
+        with model.steer(ONE):
+            yield
+
+    next(generator := held_open())
+    assert shift(model)[0] == 1
+    in_thread(generator.close)
+    assert shift(model)[0] == 0

@@ -1,4 +1,4 @@
-"""With no edit, the plugin and its tuned path give what fairseq gives without them."""
+"""With no edit, the plugin and its fast path give what fairseq gives without them."""
 
 import pytest
 

@@ -118,7 +118,7 @@ def test_a_file_opens_while_h5py_has_it_open(tmp_path):
     [
         (lambda whole: whole[:-9], "is cut short"),
         (lambda whole: b"version 1\n", "is neither HDF5 nor"),
-        (lambda whole: whole.replace(b"TREE", b"FREE"), "is damaged"),
+        (lambda whole: whole.replace(b"EAHD", b"HEAD"), "is damaged"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, spoil, cause):

@@ -115,9 +115,12 @@ class Decoding:
             seen["attention"] = self._attention[:, row, : self._slots[slot, layout.SOURCE_LENGTH]].mean(axis=0)
         if rules and rules.alternatives:
             ids, logits, count, normaliser = (values[row] for values in self._shortlists[0])
-            best = np.resize(np.argsort(-logits[: max(1, count)]), rules.alternatives)
-            seen["alternatives"] = ids[best].astype(np.int64)
-            seen["alternative_scores"] = logits[best] / np.float32(rules.temperature) - normaliser
+            scores = np.where(np.arange(GROUPS) < count, logits / np.float32(rules.temperature) - normaliser, -np.inf)
+            best = np.argsort(-scores)[: rules.alternatives]
+            seen["alternatives"], seen["alternative_scores"] = (
+                ids[best].astype(np.int64),
+                scores[best].astype(np.float32),
+            )
         return seen
 
     def release(self, nodes: np.ndarray) -> None:

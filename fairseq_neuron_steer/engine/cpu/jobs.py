@@ -14,6 +14,11 @@ from fairseq_neuron_steer.engine.requests import Request, Result
 from fairseq_neuron_steer.records.recording import BatchRecorder
 
 
+def _is_live_main_thread() -> bool:
+    """While exit handlers run, the main thread counts as ended."""
+    return threading.current_thread() is threading.main_thread() and threading.main_thread().is_alive()
+
+
 @dataclass(frozen=True)
 class BeamRules:
     """fairseq's settings of beam search, for one sentence. Lengths count the tokens before EOS."""
@@ -42,7 +47,7 @@ class Job:
     recorder: BatchRecorder | None = None
     overflowed: set[int] = field(default_factory=set)
     future: Future[Result] = field(default_factory=Future)
-    _is_from_main: bool = field(default_factory=lambda: threading.current_thread() is threading.main_thread())
+    _is_from_main: bool = field(default_factory=_is_live_main_thread)
 
     @property
     def rows(self) -> int:

@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_neuron_steer.engine.cpu.layout import BLOCK, GROUPS, INT8_PANEL, TILE_ROWS, padded
+from fairseq_neuron_steer.engine.cpu.layout import BLOCK, GROUPS, INT8_PANEL, LANES, TILE_ROWS, padded
 from fairseq_neuron_steer.engine.cpu.program import LARGEST_TEAM, Program, Team, run_once, stride, zeros
 
 _NEVER = -1e30
@@ -87,7 +88,8 @@ class Int8Matrix:
     def __init__(
         self, weight: Tensor, bias: Tensor | None, team: Team, is_vocabulary: bool = False, is_balanced: bool = True
     ) -> None:
-        weight, (outputs, inputs) = weight.detach(), weight.shape
+        weight = F.pad(weight.detach(), (0, -weight.shape[1] % LANES)) if weight.shape[1] % LANES else weight.detach()
+        outputs, inputs = weight.shape
         self._outputs, self._blocks = padded(outputs, GROUPS if is_vocabulary else BLOCK), padded(inputs) // BLOCK
         self.weight, self.bias = (
             array(weight),

@@ -100,6 +100,8 @@ class Program:
     def run(self, team: Team, sites: Collection[str] = (), visit: Visit | None = None) -> None:
         if len(self._instructions) != len(self._calls):
             self._instructions = np.array(self._calls, np.int64)
+        if sites and (missing := set(sites) - {site for _, site, _, _ in self._taps}):
+            raise NotImplementedError(f"the fast path has no tap for the site '{min(missing)}'")
         done = 0
         for place, site, layer, values in self._taps if sites else ():
             if site in sites and visit is not None:

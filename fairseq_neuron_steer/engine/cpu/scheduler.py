@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from fairseq_neuron_steer.engine.cpu.program import Team, use_one_thread
 from fairseq_neuron_steer.engine.cpu.weights import Decoder, Stack
 from fairseq_neuron_steer.engine.requests import Result
 
+WORKER_NAME = "neuron-steer worker"
 _ENCODED_TOKENS = 240
 # Fewer rows than this wait for memory, so they are better shared by a team than split between workers.
 _ROWS_FOR_A_WORKER = 30
@@ -33,11 +35,15 @@ class Scheduler:
 
     def __init__(self, models: Sequence[Any], precision: str) -> None:
         self._models, self._precision = models, precision
+        self.cores = 1
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._process = os.getpid()
         self._lock, self._users_code = threading.Lock(), threading.Lock()
         self._queue: deque[Job] = deque()
         self._busy: set[_Worker] = set()
         self._idle: list[_Worker] = []
-        self.cores = 1
 
     @cached_property
     def encoders(self) -> list[Stack]:
@@ -51,6 +57,9 @@ class Scheduler:
 
     def run(self, jobs: Iterable[Job], ahead: int | None = None) -> Iterator[Result]:
         """In order. No more than `ahead` jobs are taken before the oldest has been given back."""
+        if self._process != os.getpid():
+            # A forked process has none of its parent's workers.
+            self._start_afresh()
         self.cores, waiting = torch.get_num_threads(), deque[Job]()
         try:
             for job in jobs:
@@ -77,7 +86,7 @@ class Scheduler:
             if len(self._busy) < self.cores and self._demand() > len(self._busy) * _ROWS_FOR_A_WORKER:
                 worker = self._idle.pop() if self._idle else _Worker(self)
                 self._busy.add(worker)
-                threading.Thread(target=worker.work, name="neuron-steer worker").start()
+                threading.Thread(target=worker.work, name=WORKER_NAME).start()
 
     def _demand(self) -> int:
         """In rows. A sentence that is only encoded counts as a few."""
@@ -126,7 +135,7 @@ class _Worker:
         self._encodings: list[Encoding] = []
         self._decoding: Decoding | None = None
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def work(self) -> None:
         use_one_thread()
         with Team() as self.team:

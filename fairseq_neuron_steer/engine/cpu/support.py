@@ -15,7 +15,7 @@ from fairseq.modules import (
     gelu_accurate,
 )
 from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, TransformerEncoderLayerBase
-from torch import nn
+from torch import Tensor, nn
 
 from fairseq_neuron_steer.engine.cpu import layout
 from fairseq_neuron_steer.modeling.encoder import WrappedEncoder
@@ -43,6 +43,7 @@ _METHODS = {
     nn.Linear: ("forward",),
     nn.LayerNorm: ("forward",),
 }
+_PLAIN_PARTS = (nn.Embedding, nn.Identity, nn.Linear, nn.ModuleList)
 _EMBEDDINGS = (nn.Embedding, LearnedPositionalEmbedding, SinusoidalPositionalEmbedding)
 
 
@@ -50,19 +51,31 @@ def is_supported(model: Any) -> bool:
     stacks = [getattr(model, name, None) for name in ("encoder", "decoder")]
     if None in stacks or nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
         return False
-    if any(part._forward_hooks or part._forward_pre_hooks or "forward" in vars(part) for part in model.modules()):
+    if any(part._forward_hooks or part._forward_pre_hooks or _has_replaced_method(part) for part in model.modules()):
         return False
-    encoder, decoder = stacks
-    is_t5 = (
-        isinstance(encoder, T5Encoder) and _own(encoder, "forward") is T5Encoder.forward and type(decoder) is T5Decoder
-    )
-    return (is_t5 or _is_stock_transformer(model)) and all(map(_fits, (encoder, decoder)))
+    return (_is_stock_t5(model) or _is_stock_transformer(model)) and all(map(_fits, stacks))
 
 
 def sparse_layers(module: nn.Module) -> list[Any]:
     """The layers in which few ReLU units fire: about 4% in T5. Other models' share is not known."""
     stacks = (part for part in module.modules() if isinstance(part, T5Encoder | T5Decoder))
     return [layer for stack in stacks for layer in stack.layers if layer.activation_fn is F.relu]
+
+
+def _has_replaced_method(module: nn.Module) -> bool:
+    # fairseq itself replaces `train`.
+    return any(
+        callable(getattr(type(module), name, None)) for name in vars(module).keys() - {"train"} if name[0] != "_"
+    )
+
+
+def _is_stock_t5(model: Any) -> bool:
+    parts = [*model.encoder.modules(), *model.decoder.modules()][1:]
+    return (
+        isinstance(model.encoder, T5Encoder)
+        and _own(model.encoder, "forward") is T5Encoder.forward
+        and all(type(part) in _PLAIN_PARTS or type(part).__module__ == T5Encoder.__module__ for part in parts)
+    )
 
 
 def _is_stock_transformer(model: Any) -> bool:
@@ -78,14 +91,14 @@ def _is_stock_transformer(model: Any) -> bool:
 
 
 def _is_stock(module: nn.Module) -> bool:
-    if any(getattr(module, part, None) is not None and getattr(module, part) is not False for part in _UNUSUAL_PARTS):
+    values = (getattr(module, part, None) for part in _UNUSUAL_PARTS)
+    if any(isinstance(value, Tensor | nn.Module) or value for value in values):
         return False
     for base, methods in _METHODS.items():
         if isinstance(module, base):
             return all(_own(module, method) is getattr(base, method) for method in methods)
-    return type(module) in _EMBEDDINGS or type(module).__name__ in (
+    return type(module) in (*_EMBEDDINGS, *_PLAIN_PARTS) or type(module).__name__ in (
         "FairseqDropout",
-        "ModuleList",
         "LayerDropModuleList",
     )
 

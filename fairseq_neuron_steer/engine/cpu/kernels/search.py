@@ -60,8 +60,9 @@ from fairseq_neuron_steer.engine.cpu.layout import (
     WIDTH,
 )
 
-# This many tokens, and two more for each beam, are scored in float32.
-_RESCORED = 46
+# Scored in float32: at least the tokens of this many groups and two more for each beam, which hold the winners; and
+# up to this many groups of those within this many nats of the best, which carry the normaliser.
+_FEWEST, _MOST, _NATS = 16, 200, 9
 _WORD = 64
 load_word = loader(_WORD)
 
@@ -117,7 +118,8 @@ def shortlist(
         for i in range(0, GROUPS, LANES):
             peak = maximum(peak, load(logits + i))
         top, coldness = largest(peak), f32(1) / temperatures[slot]
-        threshold = _threshold(logits, top, _RESCORED + 2 * slots[slot * SLOT_FIELDS + BEAM])
+        likely = max(top - f32(_NATS) * temperatures[slot], _threshold(logits, top, _MOST))
+        threshold = min(likely, _threshold(logits, top, _FEWEST + 2 * slots[slot * SLOT_FIELDS + BEAM]))
         count, tail = 0, full(0.0)
         for start in range(0, vocabulary, _WORD):
             for i in range(start, start + _WORD, LANES):
