@@ -21,7 +21,8 @@ from fairseq_neuron_steer.engine.cpu.weights import Decoder, Stack
 from fairseq_neuron_steer.engine.requests import Result
 
 WORKER_NAME = "neuron-steer worker"
-_ENCODED_TOKENS = 240
+# In one pass of the encoder. Sentences that go on to be decoded also need room for their keys and values.
+_ENCODED_TOKENS, _ONLY_ENCODED_TOKENS = 240, 720
 # Fewer rows than this wait for memory, so they are better shared by a team than split between workers.
 _ROWS_FOR_A_WORKER = 30
 # Sentences are encoded a few at a time, since each pass reads all the encoder's weights.
@@ -113,9 +114,8 @@ class Scheduler:
             while self._queue and len(taken) < slots and not (taken and taken[0].runs_users_code):
                 job = self._queue[0]
                 is_full = worker.rows + job.rows > ROWS or worker.rows >= fair
-                if is_full or (
-                    taken and (job.runs_users_code or sum(j.length for j in [*taken, job]) > _ENCODED_TOKENS)
-                ):
+                most = _ENCODED_TOKENS if job.rules else _ONLY_ENCODED_TOKENS
+                if is_full or (taken and (job.runs_users_code or sum(each.length for each in [*taken, job]) > most)):
                     break
                 if not self._queue.popleft().is_abandoned:
                     taken.append(job)
