@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -27,6 +28,7 @@ from fairseq_neuron_steer.engine.requests import Request, Result, Search
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.process import ignore_fairseqs_warnings
 from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir
 from fairseq_neuron_steer.modeling.saved_task import task_settings
 from fairseq_neuron_steer.modeling.sources import control_tokens, segmented
@@ -82,7 +84,9 @@ class Translator(SteerableHub):
         settings = RunSettings(precision, fast_path)
         place = _device(device, settings)
         folder = ModelFolder.find(model, checkpoint, source_lang, target_lang, Splitting(**splitting))
-        cfg, task, models = folder.load()
+        with warnings.catch_warnings():
+            ignore_fairseqs_warnings()
+            cfg, task, models = folder.load()
         translator = cls(cfg, task, [member.to(place) for member in models], settings.precision, fast_path)
         translator.folder = folder
         return translator

@@ -44,6 +44,7 @@ _SOURCE_TOKENS_A_ROW = 32
 _ENCODED_TOKENS = 1536
 # Sentences that are sorted together. Their activations wait in memory, so recording takes fewer.
 _WINDOW, _RECORDED_WINDOW = 2048, 256
+_REPACKING = threading.Lock()
 
 
 class Engine:
@@ -65,11 +66,14 @@ class Engine:
         self.models = [wrap_encoder(model) for model in models]
         self._generation, self._defaults = generation, defaults or {}
         self._fast: FastPath | None = None
-        self._packing = threading.Lock()
         if settings.precision != "fp32" and not can_be_packed(self.models):
             raise UserError(
                 f"--precision {settings.precision} needs a float32 model on the CPU; drop it, or --fp16 and the GPU"
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy packs its own weights."""
+        return vars(self) | {"_fast": None}
 
     @property
     def device(self) -> torch.device:
@@ -84,7 +88,7 @@ class Engine:
         if not self.settings.fast_path or not can_be_packed(self.models) or entry_point() is None:
             return None
         state = None if self.owns_models else weights_state(self.models)
-        with self._packing:
+        with _REPACKING:
             if self._fast is None or self._fast.state != state:
                 self._fast = FastPath(self.models, self.settings.precision, state)
             return self._fast
@@ -130,11 +134,7 @@ class Engine:
             limit = stock.length_limit(generator, max(len(request.sentence.tokens) for request in requests)) or 0
             rules = [beam_rules(generator, start, prefix, limit, attend) for prefix in prefixes]
             if None not in rules:
-                jobs = [
-                    self._job(request, own, describe)
-                    for describe in [cache(self.describe)]
-                    for request, own in zip(requests, rules, strict=True)
-                ]
+                jobs = list(map(partial(self._job, describe=cache(self.describe)), requests, rules))
                 results = list(scheduler.run(jobs, len(jobs) + 1))
                 if attend:
                     results = list(map(partial(with_padded_attention, pad=generator.pad), results, src_tokens))
@@ -162,11 +162,8 @@ class Engine:
         job, sentence = Job(request, rules), request.sentence
         if not sentence.ids:
             job.future.set_result(Result(sentence))
-        elif (
-            max(sentence.tokens) >= self.models[0].encoder.embed_tokens.num_embeddings
-            or min(sentence.tokens) < 0
-            or len(sentence.tokens) > self.models[0].encoder.max_positions()
-        ):
+        elif not self.sources.fits(sentence):
+            # The kernels check no bounds.
             raise UserError(f"{sentence.place}: these tokens do not fit the model; encode the line with its dictionary")
         elif request.aims or request.record:
             batch = self.sources.batch(torch.tensor([sentence.tokens]), [sentence])

@@ -98,8 +98,10 @@ def is_plain_beam_search(generator: Any, models: Sequence[Any]) -> bool:
         and type(generator.search) is BeamSearch
         and type(generator.model) is EnsembleModel
         and list(generator.model.models) == list(models)
+        and all(hasattr(model, "decoder") for model in models)
         and generator.beam_size <= min(WIDEST_BEAM, generator.vocab_size // 2 - 2)
         and not generator.match_source_len
+        and all(generator.max_len <= model.decoder.max_positions() for model in models)
         and all(
             getattr(generator, part, None) is None
             for part in ("lm_model", "repeat_ngram_blocker", "token_indices_to_suppress")
@@ -108,8 +110,9 @@ def is_plain_beam_search(generator: Any, models: Sequence[Any]) -> bool:
 
 
 def beam_rules(generator: Any, start: int, prefix: Sequence[int], limit: int, attend: bool = False) -> BeamRules | None:
-    """None for the corners that are left to fairseq: a prefix that ends, and limits that contradict each other."""
-    if generator.min_len > limit or {generator.eos, generator.pad} & set(prefix):
+    """None for the corners that are left to fairseq: a prefix that ends, and settings that it will refuse."""
+    is_known = all(0 <= token < generator.vocab_size for token in (start, *prefix))
+    if generator.min_len > limit or {generator.eos, generator.pad} & set(prefix) or not is_known:
         return None
     penalties = generator.len_penalty * generator.normalize_scores, generator.unk_penalty
     return BeamRules(

@@ -20,7 +20,11 @@ def set_up_command() -> None:
     # oneDNN and torch each keep a kernel of over half a megabyte for every shape, by default up to 1,024.
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "64")
-    # These are about how fairseq calls hydra and torch, and users can do nothing about them.
+    ignore_fairseqs_warnings()
+
+
+def ignore_fairseqs_warnings() -> None:
+    """These are about how fairseq calls hydra and torch. A library call does this inside `catch_warnings`."""
     warnings.filterwarnings("ignore", message=r"(?s).*(hydra\.cc/docs|version_base|'pin_memory' argument)")
     for category in (UserWarning, FutureWarning):
         warnings.filterwarnings("ignore", module=r"(hydra|omegaconf|fairseq)(\.|$)", category=category)

@@ -34,7 +34,7 @@ def loader(stock: Any) -> Callable[..., Any]:
         for key in [key for key in state["model"] if FUSED_COPY.fullmatch(key)]:
             del state["model"][key]
         # The same code, with a torch.load of its own that hands over what was just read.
-        reader = types.SimpleNamespace(load=lambda *_, **__: state, device=torch.device, distributed=torch.distributed)
+        reader = types.SimpleNamespace(**vars(torch) | {"load": lambda *_, **__: state})
         upgrade = types.FunctionType(stock.__code__, stock.__globals__ | {"torch": reader}, argdefs=stock.__defaults__)
         try:
             return upgrade(path, *args, **kwargs)

@@ -31,6 +31,8 @@ class Sources:
         limit = utils.resolve_max_positions(task.max_positions(), *(model.max_positions() for model in models))
         limit = next(iter(limit.values())) if isinstance(limit, dict) else limit
         self.max_tokens = int(limit[0] if isinstance(limit, tuple) else limit)
+        # fairseq may add words to a dictionary later, and the model has no row for those.
+        self._size = len(self.dictionary)
         self.controls = control_tokens(task, self.dictionary)
         # For asking the task what it does with a sentence.
         self.example = Sentence(0, ids=[self.dictionary.unk()])
@@ -78,6 +80,9 @@ class Sources:
         pieces = [self.dictionary[token] for token in ids]
         words, word_of_piece = alignment.join_pieces(pieces, self._marks_starts)
         return Sentence(index, name, words, pieces, ids, tokens, word_of_piece.copy)
+
+    def fits(self, sentence: Sentence) -> bool:
+        return len(sentence.tokens) <= self.max_tokens and all(0 <= token < self._size for token in sentence.tokens)
 
     def untagged(self, sentence: Sentence) -> Tensor:
         """As fairseq's tasks take a line, before they add their tags."""

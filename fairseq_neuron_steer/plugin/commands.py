@@ -14,6 +14,8 @@ from typing import Any
 from fairseq import tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
+from omegaconf import OmegaConf
+
 from fairseq_neuron_steer.edits.settings import Flags, RecordSettings, RunSettings, SteeringSettings
 from fairseq_neuron_steer.files.errors import UserError, failures_reported
 from fairseq_neuron_steer.files.process import set_up_command
@@ -60,7 +62,10 @@ def _take_over_script(flags: Flags, is_interactive: bool, is_asked: bool) -> Non
         frame = frame.f_back
     assert frame is not None
     script, needed = frame.f_globals, ["main", "buffered_read"][: 1 + is_interactive]
-    if "main" in frame.f_code.co_names and all(callable(script.get(name)) for name in needed):
+    calls_main = "main" in frame.f_code.co_names and frame.f_code.co_name != "main"
+    # With none of the plugin's flags, a script is left alone unless it is fairseq's own or a copy.
+    is_ours = is_asked or "get_symbols_to_strip_from_output" in script
+    if calls_main and is_ours and all(callable(script.get(name)) for name in needed):
         set_up_command()
         _set_up_logging()
         main = getattr(script["main"], "stock", script["main"])
@@ -70,9 +75,7 @@ def _take_over_script(flags: Flags, is_interactive: bool, is_asked: bool) -> Non
         raise UserError(_NOT_A_COMMAND)
 
 
-def _main(
-    main: Any, script: dict[str, Any], flags: Flags, is_interactive: bool, is_asked: bool, cfg: Any, *args: Any
-) -> Any:
+def _main(main: Any, script: dict[str, Any], flags: Flags, is_interactive: bool, is_asked: bool, cfg: Any = None, *args: Any) -> Any:
     setup_task, mixin = tasks.setup_task, InteractiveTask if is_interactive else GenerateTask
 
     def setup_own_task(*args: Any, **kwargs: Any) -> Any:
@@ -89,6 +92,8 @@ def _main(
         undo.callback(script.update, main=main)
         undo.callback(setattr, tasks, "setup_task", setup_task)
         cfg = convert_namespace_to_omegaconf(cfg) if isinstance(cfg, argparse.Namespace) else cfg
+        if not OmegaConf.is_config(cfg):
+            raise UserError(_NOT_A_COMMAND)
         run = Run(cfg, flags, outputs)
         mixin.before(run)
         tasks.setup_task = setup_own_task

@@ -110,6 +110,14 @@ def test_a_change_to_the_models_modules_is_never_passed_over(toy, name, change):
     assert after == pytest.approx(plain.score(LINES[0], **options)["score"].item(), abs=1e-3) and after != before
 
 
+def test_tokens_that_the_model_lacks_never_reach_the_kernels(pairs):
+    model = pairs["post"][0]
+    with pytest.raises((UserError, IndexError)):
+        model.generate([torch.tensor([-7, 2])])
+    with pytest.raises((RuntimeError, IndexError)):
+        model.generate([model.encode("fox")], inference_step_args={"prefix_tokens": torch.tensor([[10**8]])})
+
+
 def test_an_edit_may_call_the_model(pairs):
     model = pairs["post"][0]
     donor = model.steered()
