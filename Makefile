@@ -38,7 +38,7 @@ test-conda: .conda/done
 	touch $@
 
 .venv/extras.done: .venv/main.done
-	$(INSTALL) $(EDITABLE) '.[language,reports,cluster,benchmark,dev]'
+	$(INSTALL) $(EDITABLE) '.[language,reports,serve,cluster,benchmark,dev]'
 	@# A peer for tests and benchmarks. Its own pins are years old.
 	$(INSTALL) --no-deps neurox==1.0.9 imbalanced-learn==0.14.2 sklearn-compat==0.1.6
 	CONDA='$(CONDA)' sh scripts/install_pipelines.sh $(BIN)/python $(PIPELINES)

@@ -21,9 +21,11 @@ COMMANDS = {
     "paraphrase": "make minimal pairs from English text",
     "correlate": "correlate neurons across paraphrases, controls or models",
     "probe": "train probes on neurons, and rank them",
+    "trace": "find the neurons, heads and words that make two translations differ",
     "explore": "write a page that shows what each neuron responds to",
+    "serve": "start the playground and the HTTP API",
     "sweep": "run a grid of steering settings, and report on it",
-    "import-model": "turn a T5 model into a fairseq model folder",
+    "import-model": "turn a Hugging Face model into a fairseq model folder",
     "generate": "fairseq-generate, with a model folder's flags filled in",
     "interactive": "fairseq-interactive, with a model folder's flags filled in",
 }

@@ -1,0 +1,1 @@
+"""Causal tracing: rank neurons by attribution, and confirm the ranking by patching."""
