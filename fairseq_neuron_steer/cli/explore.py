@@ -3,11 +3,10 @@ from __future__ import annotations
 import argparse
 
 from fairseq_neuron_steer.cli.options import positive_int
-from fairseq_neuron_steer.edits.model_info import SITES
-from fairseq_neuron_steer.edits.ranking import Ranking
 from fairseq_neuron_steer.files.errors import located, notify
 from fairseq_neuron_steer.files.output import refuse_overwriting
 from fairseq_neuron_steer.records.activations import Activations
+from fairseq_neuron_steer.reports.neuron_views import load_rankings
 
 _SENTENCES = 5000
 
@@ -17,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, metavar="FILE.html", help="one page that works offline")
     parser.add_argument("--ranking", action="append", default=[], metavar="FILE", help="to step through; repeatable")
     parser.add_argument("--neurons", metavar="NEURONS", help="show these on every sentence, however large the text")
-    parser.add_argument("--site", choices=SITES, help="default: layer, or the first recorded")
+    parser.add_argument("--site", help="any that the file holds (default: layer, or the first recorded)")
     parser.add_argument("--member", type=int, default=0, metavar="N", help="of an ensemble, counted from 0")
     parser.add_argument(
         "--sentences", type=positive_int, default=_SENTENCES, metavar="N", help="the first N (default %(default)s)"
@@ -28,21 +27,12 @@ def run(args: argparse.Namespace) -> None:
     from fairseq_neuron_steer.reports.explorer import write_explorer
 
     refuse_overwriting([args.output], [args.activations, *args.ranking, args.neurons])
-    rankings = {path: _ranking(path) for path in args.ranking}
+    rankings = load_rankings(args.ranking)
     with Activations.open(args.activations, args.site, args.member) as recorded:
         neurons = _neurons(args.neurons, recorded) if args.neurons else []
         profiles = write_explorer(recorded, args.output, rankings, neurons, args.sentences)
     if not profiles.is_whole:
         notify(f"the page shows the first {args.sentences:,} sentences; --sentences raises the limit")
-
-
-def _ranking(path: str) -> Ranking:
-    if path.lower().endswith(".json"):
-        return Ranking.load(path)
-    # Only a steering file's ranking is worth the wait for torch.
-    from fairseq_neuron_steer.edits.steering import load_ranking
-
-    return load_ranking(path)
 
 
 def _neurons(spec: str, recorded: Activations) -> list[int]:

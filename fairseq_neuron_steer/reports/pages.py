@@ -13,16 +13,22 @@ from fairseq_neuron_steer.files.output import text_output
 
 def write_page(template: str, path: PathLike | None, **values: object) -> None:
     """Render templates/`template`. It inlines styles and scripts with `include`, and pictures with `|png_uri`."""
+    with text_output(path) as stream:
+        stream.writelines(templates().get_template(template).generate(**values))
+
+
+def templates(*folders: Path) -> jinja2.Environment:
+    """Those in `folders` may include the ones here."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader([*folders, Path(__file__).with_name("templates")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["png_uri"] = _png_uri
-    with text_output(path) as stream:
-        stream.writelines(environment.get_template(template).generate(**values))
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
 
 
 def _png_uri(path: PathLike) -> str:

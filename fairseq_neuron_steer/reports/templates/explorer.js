@@ -1,76 +1,81 @@
-"use strict";
-// The user's text reaches the page only through textContent and title, so it is never read as markup.
 const PAGE = 50;
-const SPREADS_TO_FULL_COLOUR = 3;
-const byId = (id) => document.getElementById(id);
 const corpus = JSON.parse(byId("corpus").textContent);
-const lowerCase = corpus.sentences.map((words) => words.join(" ").toLowerCase());
-let neuron;
+const { site } = corpus;
+const starts = [0];
+for (const words of corpus.sentences) starts.push(starts.at(-1) + words.length);
+const texts = corpus.sentences.map((words) => words.join(" "));
+let state, neuron, drawn;
 let listed = [];
 
-const short = (value) => String(Number(value.toPrecision(4)));
-const count = (number) => number.toLocaleString("en");
-const nameOf = (id) => `${corpus.prefix}${Math.floor(id / corpus.width)}:${id % corpus.width}`;
 const valueOf = (level) => neuron.low + ((neuron.high - neuron.low) * level) / (corpus.levels - 1);
-const ranking = () => corpus.rankings[byId("ranking").selectedIndex].order;
+const orderOf = (name) => corpus.rankings.find((ranking) => ranking.name === name)?.order;
+const pick = (id, more) => change({ neuron: nameOf(site, id), value: "", ...more });
+const pickWord = (number, value) =>
+  change({ word: corpus.vocabulary[number][0], ...(value !== undefined && { value: short(value) }) });
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function colour(value) {
-  const strength = neuron.spread ? (value - neuron.mean) / (SPREADS_TO_FULL_COLOUR * neuron.spread) : 0;
-  return `rgba(${strength > 0 ? "240, 131, 58" : "86, 164, 224"}, ${Math.min(Math.abs(strength), 1) ** 1.5})`;
-}
-
+// A row's levels are -1 where the page does not hold them.
 function load(id) {
   const stored = JSON.parse(byId(`n${id}`).textContent);
   const [low, high, mean, spread] = stored.stats;
-  const text = atob(stored.levels);
-  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
-  let end = 0;
-  const rows = (stored.sentences ?? [...corpus.sentences.keys()]).map((index) => {
-    const levels = bytes.subarray(end, (end += corpus.sentences[index].length));
-    return { index, levels, highest: -Math.max(...levels), lowest: Math.min(...levels), input: index };
+  const [bytes, sentences, words] = [atob(stored.levels), new Set(stored.sentences), new Set(stored.words)];
+  let next = 0;
+  const rows = corpus.sentences.map((_, index) => {
+    const isWhole = !stored.sentences || sentences.has(index);
+    const numbers = corpus.numbers.slice(starts[index], starts[index + 1]);
+    const levels = numbers.map((number) => (isWhole || words.has(number) ? bytes.charCodeAt(next++) : -1));
+    const held = levels.filter((level) => level >= 0);
+    const ends = { highest: -Math.max(-1, ...held), lowest: Math.min(corpus.levels, ...held), input: index };
+    return { index, numbers, levels, isWhole, ...ends };
   });
   return { ...stored, id, low, high, mean, spread, rows };
 }
 
-function show(id) {
-  neuron = load(id);
-  byId("neuron").value = nameOf(id);
-  byId("problem").textContent = "";
-  showRank();
-  showHistogram();
-  showWords("highest");
-  showWords("lowest");
-  showSentences();
-  clampAt(neuron.highest[0][1]);
-  history.replaceState(null, "", `#${nameOf(id)}`);
-}
-
-function pick(text) {
-  const match = /^\s*([a-z-]+\/)?(\d+)\s*:\s*(\d+)\s*$/.exec(text);
-  const isHere = match && [undefined, corpus.prefix || "layer/"].includes(match[1]);
-  if (isHere && match[2] < corpus.layers && match[3] < corpus.width) {
-    show(match[2] * corpus.width + Number(match[3]));
-  } else {
-    byId("problem").textContent = `Write layer:unit, from ${nameOf(0)} to ${nameOf(corpus.layers * corpus.width - 1)}.`;
+function show(next) {
+  state = next;
+  const order = orderOf(state.ranking);
+  const id = state.neuron ? idOf(site, state.neuron) : order?.[0];
+  let problem = "";
+  if (!order) problem = `This page has no ranking “${state.ranking}”. Choose one from the list.`;
+  else if (id === undefined) problem = noSuchNeuron(site, state.neuron);
+  byId("problem").textContent = problem;
+  fill(byId("neuron"), id === undefined ? state.neuron : nameOf(site, id));
+  for (const name of ["ranking", "order", "search", "word"]) fill(byId(name), state[name]);
+  if (!byId("order").value) byId("order").selectedIndex = 0;
+  showRank(order ?? [], id, pick);
+  showResponders(id);
+  document.querySelector("main").hidden = byId("clamp").hidden = id === undefined;
+  if (id === undefined) return;
+  if (id !== neuron?.id) {
+    neuron = load(id);
+    showHistogram();
+    showWords("highest");
+    showWords("lowest");
   }
+  // Picking a word or a value leaves the list, and the reader's place in it, as they are.
+  const wanted = JSON.stringify([id, state.order, state.search]);
+  if (wanted !== drawn) showSentences();
+  drawn = wanted;
+  showFlag();
 }
 
-function step(by) {
-  const id = ranking()[ranking().indexOf(neuron.id) + by];
-  if (id !== undefined) show(id);
+// The word as typed, or else in another case, or else as it stands in a sentence, with its punctuation.
+function numberOf(typed) {
+  const same = (word) => word.toLowerCase() === typed.toLowerCase();
+  const found = [(word) => word === typed, same].map((test) => corpus.vocabulary.findIndex(([word]) => test(word)));
+  return found.find((number) => number >= 0) ?? corpus.numbers[corpus.sentences.flat().findIndex(same)];
 }
 
-function showRank() {
-  const place = ranking().indexOf(neuron.id);
-  byId("rank").textContent = place < 0 ? "not in this list" : `${count(place + 1)} of ${count(ranking().length)}`;
-  byId("previous").disabled = place <= 0;
-  byId("next").disabled = place === ranking().length - 1;
+function showResponders(current) {
+  const typed = state.word.trim();
+  const number = typed ? numberOf(typed) : undefined;
+  const note = typed ? "The text does not have this word." : "Type one, or click one below.";
+  const open = (id) => pick(id, { search: corpus.vocabulary[number][0] });
+  group(
+    byId("responders"),
+    number === undefined
+      ? [element("span", { className: "quiet" }, note)]
+      : responderChoices(site, corpus.responders[number], corpus.responses[number], current, open),
+  );
 }
 
 function showHistogram() {
@@ -79,92 +84,84 @@ function showHistogram() {
     const value = valueOf(((bin + 0.5) * corpus.levels) / neuron.histogram.length - 0.5);
     const bar = element("i");
     bar.style.height = words ? `max(2px, ${(100 * words) / tallest}%)` : 0;
-    bar.style.background = colour(value);
-    return element("div", { title: `${count(words)} near ${short(value)}`, onclick: () => clampAt(value) }, bar);
+    bar.style.background = colour(value, neuron);
+    const title = `${count(words)} near ${short(value)}`;
+    return choice({ title, onclick: () => change({ value: short(value) }) }, bar);
   });
-  byId("histogram").replaceChildren(...bars);
+  group(byId("histogram"), bars);
   byId("low").textContent = short(neuron.low);
   byId("high").textContent = short(neuron.high);
   byId("stats").textContent = `mean ${short(neuron.mean)}, standard deviation ${short(neuron.spread)}`;
-  byId("cold").textContent = short(neuron.mean - SPREADS_TO_FULL_COLOUR * neuron.spread);
-  byId("hot").textContent = short(neuron.mean + SPREADS_TO_FULL_COLOUR * neuron.spread);
+  showLegend(neuron);
 }
 
 function showWords(end) {
   const rows = neuron[end].map(([number, mean]) => {
     const [word, seen] = corpus.vocabulary[number];
-    const cells = [word, short(mean), count(seen)].map((text) => element("td", { textContent: text }));
-    return element("tr", { title: word, onclick: () => clampAt(mean) }, ...cells);
+    const cells = [choice({}, word), short(mean), count(seen)].map((content) => element("td", {}, content));
+    return element("tr", { title: word, onclick: () => pickWord(number, mean) }, ...cells);
   });
-  byId(end).tBodies[0].replaceChildren(...rows);
+  group(byId(end).tBodies[0], rows);
+}
+
+function searched() {
+  const wanted = state.search.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, " ");
+  return wanted && new RegExp(wanted, "giu");
 }
 
 function showSentences() {
-  const wanted = byId("search").value.trim().toLowerCase();
-  const order = byId("order").value;
-  listed = neuron.rows.filter((row) => lowerCase[row.index].includes(wanted)).sort((a, b) => a[order] - b[order]);
-  byId("sentences").replaceChildren();
-  showMore();
+  const [pattern, order] = [searched(), byId("order").value];
+  listed = neuron.rows.filter((row) => (pattern ? texts[row.index].search(pattern) >= 0 : row.isWhole));
+  listed.sort((a, b) => a[order] - b[order]);
+  showFirst(PAGE);
 }
 
-function showMore() {
-  const list = byId("sentences");
-  list.append(...listed.slice(list.children.length, list.children.length + PAGE).map(sentence));
-  byId("more").hidden = list.children.length === listed.length;
-  const note = `The page holds only this neuron's extremes; for every sentence, add --neurons ${nameOf(neuron.id)}`;
-  byId("shown").textContent = `${count(list.children.length)} of ${count(listed.length)}. ${neuron.sentences ? note : ""}`;
+function showFirst(number) {
+  const rows = listed.slice(0, number);
+  group(byId("sentences"), rows.map(sentence));
+  byId("more").hidden = rows.length === listed.length;
+  const note = searched()
+    ? "The page does not hold this neuron's values on the words in grey"
+    : "The page holds only this neuron's extremes";
+  const isPartial = searched() ? listed.some((row) => !row.isWhole) : neuron.sentences;
+  const remedy = isPartial ? `${note}; for all, add --neurons ${nameOf(site, neuron.id)}` : "";
+  byId("shown").textContent = `${count(rows.length)} of ${count(listed.length)}. ${remedy}`;
 }
 
-function sentence({ index, levels }) {
+function sentence({ index, numbers, levels }) {
+  const matches = searched() ? [...texts[index].matchAll(searched())] : [];
+  let start = 0;
   const words = corpus.sentences[index].flatMap((word, at) => {
-    const value = valueOf(levels[at]);
-    const title = `word ${at}: about ${short(value)}`;
-    const span = element("span", { textContent: word, title, onclick: () => clampAt(value) });
-    span.style.background = colour(value);
-    return [span, " "];
+    const value = levels[at] < 0 ? undefined : valueOf(levels[at]);
+    const isMatch = matches.some((match) => match.index < start + word.length && match.index + match[0].length > start);
+    start += word.length + 1;
+    const made = wordChoice(isMatch ? element("mark", {}, word) : word, at, value, neuron, () => pickWord(numbers[at], value));
+    made.classList.toggle("unknown", value === undefined);
+    return [made, " "];
   });
   const item = element("li", { title: `line ${corpus.lines[index] + 1}` }, ...words);
   item.dataset.line = corpus.lines[index] + 1;
   return item;
 }
 
-function clampAt(value) {
-  byId("value").value = short(value);
-  showFlag();
-}
-
 function showFlag() {
-  const value = byId("value").valueAsNumber;
-  byId("flag").textContent = Number.isFinite(value) ? `--set-neurons ${nameOf(neuron.id)}=${value}` : "";
+  const field = byId("value");
+  fill(field, state.value);
+  if (!field.value && document.activeElement !== field) field.value = short(neuron.highest[0][1]);
+  const value = field.valueAsNumber;
+  byId("flag").textContent = Number.isFinite(value) ? `--set-neurons ${nameOf(site, neuron.id)}=${value}` : "";
   byId("copy").disabled = !Number.isFinite(value);
-  byId("copy").textContent = "Copy";
 }
 
-async function copyFlag() {
-  try {
-    await navigator.clipboard.writeText(byId("flag").textContent);
-    byId("copy").textContent = "Copied";
-  } catch {
-    // Browsers keep the clipboard from pages served over plain HTTP.
-    getSelection().selectAllChildren(byId("flag"));
-    byId("copy").textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
-  }
-}
-
-byId("ranking").append(...corpus.rankings.map(({ name }) => element("option", { textContent: name })));
-byId("ranking").onchange = () => show(ranking()[0]);
-byId("neuron").onchange = (event) => pick(event.target.value);
-byId("previous").onclick = () => step(-1);
-byId("next").onclick = () => step(1);
-byId("order").onchange = byId("search").oninput = showSentences;
-byId("more").onclick = showMore;
-byId("value").oninput = showFlag;
-byId("copy").onclick = copyFlag;
-window.onhashchange = () => pick(location.hash.slice(1));
+const change = addressed({ neuron: "", ranking: corpus.rankings[0].name, order: "highest", search: "", word: "", value: "" }, show);
+byId("ranking").append(...options(corpus.rankings.map(({ name }) => name)));
+byId("ranking").onchange = ({ target }) => pick(orderOf(target.value)[0], { ranking: target.value });
+byId("neuron").onchange = ({ target }) => change({ neuron: target.value, value: "" });
+byId("order").onchange = ({ target }) => change({ order: target.value });
+for (const name of ["search", "word", "value"]) byId(name).oninput = ({ target }) => change({ [name]: target.value }, name);
+byId("more").onclick = () => showFirst(byId("sentences").children.length + PAGE);
+copies(byId("copy"), byId("flag"));
 document.onkeydown = (event) => {
-  const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (by && !event.altKey && !event.metaKey && !event.target.matches("input, select")) step(by);
+  const arrow = { ArrowLeft: "previous", ArrowRight: "next" }[event.key];
+  if (arrow && !event.altKey && !event.metaKey && !event.target.matches("input, select, [role=button]")) byId(arrow).click();
 };
-const linked = location.hash.slice(1);
-show(ranking()[0]);
-if (linked) pick(linked);
