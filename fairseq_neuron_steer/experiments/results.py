@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from torch import Tensor
+
+from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.experiments.config import SweepConfig
 from fairseq_neuron_steer.files.output import text_output
 from fairseq_neuron_steer.files.tables import TableWriter
@@ -13,6 +16,15 @@ from fairseq_neuron_steer.reports.sweep_results import Measured, Setting
 TRANSLATIONS = "translations"
 # By a translation's key. None stands for an edit that made the activations overflow.
 Measurements = Mapping[str, Measured | None]
+
+
+def edited_neurons(plan: Plan) -> tuple[int, int]:
+    """How many neurons a plan acts on, and how many their sites have."""
+    masks: dict[tuple[int, str], Tensor] = {}
+    for each in plan.interventions:
+        if each.masks and (each.amount or each.edit is None or plan.inline):
+            masks[each.member, each.site] = each.neurons | masks.get((each.member, each.site), each.neurons)
+    return sum(int(mask.sum()) for mask in masks.values()), sum(mask.numel() for mask in masks.values())
 
 
 def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured: Measurements) -> None:
@@ -24,6 +36,7 @@ def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured
         rows.append({"point": number or "baseline", "status": status})
         rows[-1] |= flags | dict(point.labels)
         if result := measured.get(key):
+            rows[-1]["neurons"] = result.neurons and result.neurons[0]
             rows[-1] |= {name: score.value for name, score in result.scores.items()} | dict(result.counts)
             for name, score in result.scores.items():
                 if score.interval is not None:
@@ -48,6 +61,7 @@ def write_summary(path: Path, settings: Sequence[Setting]) -> None:
     flags = dict.fromkeys((flag for setting in settings for flag in setting.labels), "")
     for number, setting in enumerate(settings):
         rows.append({"setting": number or "baseline", **flags, **setting.labels, "runs": len(setting.runs)})
+        rows[-1]["neurons"] = setting.neurons
         for name in setting.runs[0].scores:
             rows[-1] |= {f"{name}:mean": setting.mean(name), f"{name}:sd": setting.deviation(name)}
     _write(path, rows)

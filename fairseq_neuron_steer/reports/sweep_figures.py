@@ -19,6 +19,8 @@ from fairseq_neuron_steer.reports.sweep_results import Setting, is_rate, score_t
 _NUMERIC_FLAGS = ("steer-topk", "steer-strength", "steer-alpha")
 _MARKERS = "osD^vP"
 _PANELS_IN_A_ROW = 3
+# From a mark to its label, in shares of the panel, in the order that they are tried.
+_LABEL_OFFSETS = ((0, 0.09), (0, -0.09), (0.15, 0), (-0.15, 0), (0.15, 0.09), (-0.15, -0.09))
 MAX_CHARTS = 12
 
 
@@ -59,13 +61,13 @@ def describe(setting: Setting, flags: Sequence[str]) -> str:
 def plot_curves(axes: Axes, chart: Chart, name: str, baseline: Setting) -> None:
     """One score's curves with their bands, and the baseline as a dashed line."""
     labels = list(dict.fromkeys(label for curve in chart.curves.values() for label in curve))
-    numbers = _numbers(labels) if len(labels) > 1 else None
+    numbers = as_numbers(labels) if len(labels) > 1 else None
     place = dict(zip(labels, numbers or range(len(labels)), strict=True))
     for number, (title, curve) in enumerate(chart.curves.items()):
         x = np.array(sorted(place[label] for label in curve), dtype=float)
         ordered = [curve[label] for label in sorted(curve, key=place.__getitem__)]
         y = [shown(name, setting.mean(name)) for setting in ordered]
-        low, high = np.array([[shown(name, end) for end in s.band(name) or (None, None)] for s in ordered]).T
+        low, high = np.array([[shown(name, end) for end in s.interval(name) or (None, None)] for s in ordered]).T
         colour, is_line = COLOURS[number], numbers is not None and len(x) > 1
         if numbers is None:
             x += (number - (len(chart.curves) - 1) / 2) * 0.1
@@ -75,7 +77,7 @@ def plot_curves(axes: Axes, chart: Chart, name: str, baseline: Setting) -> None:
         else:
             axes.vlines(x, low, high, color=colour, alpha=0.6)
     axes.axhline(shown(name, baseline.mean(name)), color=GREY, linestyle="--", linewidth=1, label="no edit")
-    unit = " (%)" if numbers and labels[0].endswith("%") else ""
+    unit = f" ({_share_of(chart)})" if numbers and labels[0].endswith("%") else ""
     axes.set(title=_short(score_title(name), 40), xlabel=chart.along + unit)
     if numbers is None:
         step = math.ceil(len(labels) / 20)
@@ -86,6 +88,12 @@ def plot_curves(axes: Axes, chart: Chart, name: str, baseline: Setting) -> None:
     elif min(numbers) > 0 and max(numbers) / min(numbers) >= 1000:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
+
+
+def _share_of(chart: Chart) -> str:
+    runs = (run for curve in chart.curves.values() for setting in curve.values() for run in setting.runs)
+    totals = {run.neurons[1] for run in runs if run.neurons and run.neurons[0]}
+    return f"% of {totals.pop():,} neurons" if len(totals) == 1 else "%"
 
 
 def draw_curves(stem: Path, chart: Chart, names: Sequence[str], baseline: Setting) -> None:
@@ -99,16 +107,30 @@ def draw_tradeoff(stem: Path, chart: Chart, names: Sequence[str], baseline: Sett
     """Each rate against the first measure of quality, and the first rate against the others."""
     rates, qualities = [name for name in names if is_rate(name)], [name for name in names if not is_rate(name)]
     pairs = [(rates[0], quality) for quality in qualities] + [(rate, qualities[0]) for rate in rates[1:]]
-    with drawing(stem, *_size(len(pairs), chart)) as figure:
-        for axes, pair in zip(_panels(figure, len(pairs)), pairs, strict=True):
-            for number, (title, curve) in enumerate(chart.curves.items()):
-                x, y = ([shown(name, setting.mean(name)) for setting in curve.values()] for name in pair)
-                axes.plot(x, y, _MARKERS[number], color=COLOURS[number], markersize=6, alpha=0.8, label=title)
-            unedited = [shown(name, baseline.mean(name)) for name in pair]
-            axes.plot(*unedited, "*", color="black", markersize=12, label="no edit")
-            _label_marks(axes, chart, pair, unedited)
-            axes.set(xlabel=score_title(pair[0]), ylabel=_short(score_title(pair[1]), 40))
+    panels = [(pair, number) for pair in pairs for number in range(len(chart.curves))]
+    # A row holds one pair of scores.
+    columns = len(chart.curves) if 1 < len(chart.curves) < 6 else None
+    with drawing(stem, *_size(len(panels), chart, columns)) as figure:
+        for axes, (pair, number) in zip(_panels(figure, len(panels), columns), panels, strict=True):
+            plot_tradeoff(axes, chart, number, pair, baseline)
         add_legend(figure)
+
+
+def plot_tradeoff(axes: Axes, chart: Chart, number: int, pair: tuple[str, str], baseline: Setting) -> None:
+    """One curve to a panel, since a label beside another curve's mark would be read as that one's."""
+
+    def place(setting: Setting) -> np.ndarray:
+        return np.array([shown(name, setting.mean(name)) for name in pair])
+
+    # Every panel spans all the curves, so that panels compare.
+    axes.update_datalim([place(setting) for curve in chart.curves.values() for setting in curve.values()])
+    title, curve = list(chart.curves.items())[number]
+    marks = {label or "none": place(setting) for label, setting in curve.items()}
+    axes.plot(*place(baseline), "*", color="black", markersize=15, fillstyle="none", label="no edit")
+    axes.plot(*np.transpose(list(marks.values())), _MARKERS[number], color=COLOURS[number], markersize=6)
+    axes.margins(0.18)
+    _label_marks(axes, marks, COLOURS[number])
+    axes.set(title=_short(title, 40), xlabel=score_title(pair[0]), ylabel=_short(score_title(pair[1]), 40))
 
 
 def add_legend(figure: Figure) -> None:
@@ -122,22 +144,29 @@ def add_legend(figure: Figure) -> None:
     figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=max(1, columns))
 
 
-def _label_marks(axes: Axes, chart: Chart, pair: Sequence[str], unedited: Sequence[float]) -> None:
-    """Each mark gets its value of the chart's flag, unless that would cover another label."""
-    axes.margins(0.12)
+def _label_marks(axes: Axes, marks: Mapping[str, np.ndarray], colour: str) -> None:
+    """Marks that touch share a label. A line ties each label to its mark, and one with no room is left out."""
     spans = np.diff([axes.get_xlim(), axes.get_ylim()]).ravel()
-    taken = [np.array(unedited)]
-    for colour, curve in zip(COLOURS, chart.curves.values(), strict=False):
-        for label, setting in curve.items():
-            x, y = (shown(name, setting.mean(name)) for name in pair)
-            if all((abs(other - (x, y)) / spans > (0.13, 0.06)).any() for other in taken):
-                style: dict[str, Any] = {"color": colour, "size": 8, "ha": "center", "textcoords": "offset points"}
-                axes.annotate(_short(label, 16), (x, y), (0, 5), **style)
-                taken.append(np.array((x, y)))
+    spots: list[tuple[np.ndarray, list[str]]] = []
+    for label, mark in marks.items():
+        if touching := [labels for spot, labels in spots if (abs(spot - mark) / spans < 0.025).all()]:
+            touching[0].append(label)
+        elif np.isfinite(mark).all():
+            spots.append((mark, [label]))
+    taken = [spot for spot, _ in spots]
+    style: dict[str, Any] = {"color": colour, "size": 8, "ha": "center", "va": "center"}
+    for spot, labels in spots:
+        for place in (spot + spans * offset for offset in _LABEL_OFFSETS):
+            if all((abs(other - place) / spans > (0.13, 0.06)).any() for other in taken):
+                text = ", ".join(labels) if len(labels) < 4 else f"{labels[0]} and {len(labels) - 1} more"
+                tie = {"arrowstyle": "-", "color": colour, "linewidth": 0.6, "shrinkA": 0}
+                axes.annotate(_short(text, 22), tuple(spot), tuple(place), arrowprops=tie, **style)
+                taken.append(place)
+                break
 
 
-def _panels(figure: Figure, count: int) -> list[Axes]:
-    columns = _columns(count)
+def _panels(figure: Figure, count: int, columns: int | None = None) -> list[Axes]:
+    columns = columns or _columns(count)
     return [figure.add_subplot(math.ceil(count / columns), columns, number + 1) for number in range(count)]
 
 
@@ -145,12 +174,12 @@ def _columns(panels: int) -> int:
     return 2 if panels == 4 else min(panels, _PANELS_IN_A_ROW)
 
 
-def _size(panels: int, chart: Chart) -> tuple[float, float]:
-    columns = _columns(panels)
+def _size(panels: int, chart: Chart, columns: int | None = None) -> tuple[float, float]:
+    columns = columns or _columns(panels)
     return max(6.4, 3.7 * columns), 3.1 * math.ceil(panels / columns) + 0.3 + 0.1 * len(chart.curves)
 
 
-def _numbers(labels: Sequence[str]) -> list[float] | None:
+def as_numbers(labels: Sequence[str]) -> list[float] | None:
     """The labels as numbers, unless they mix shares with counts or are no numbers."""
     if len({label.endswith("%") for label in labels}) > 1:
         return None

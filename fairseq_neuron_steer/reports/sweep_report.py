@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import difflib
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fairseq_neuron_steer.language.scoring.report import Difference, Interval
+from fairseq_neuron_steer.reports.changes import mark_changes
 from fairseq_neuron_steer.reports.pages import write_page
+from fairseq_neuron_steer.reports.sweep_comparisons import comparisons
 from fairseq_neuron_steer.reports.sweep_figures import MAX_CHARTS, charts, describe, draw_curves, draw_tradeoff
 from fairseq_neuron_steer.reports.sweep_results import Setting, is_rate, score_title, shown
 
@@ -16,15 +17,16 @@ _SIGNIFICANT = 0.05
 _MAX_ROWS = 500
 _MAX_WITH_EXAMPLES = 100
 
-Marked = list[tuple[str, bool]]
-
 
 @dataclass(frozen=True)
 class _Cell:
     value: str
-    spread: str
+    interval: str
     significance: str
     is_significant: bool
+
+
+_NO_SCORE = _Cell("–", "", "", False)
 
 
 def write_report(
@@ -48,42 +50,35 @@ def write_report(
         figures.append({"chart": chart, **stems})
     flags = list(dict.fromkeys(flag for setting in settings for flag in setting.labels))
     varying = [flag for flag in flags if len({s.labels[flag] for s in settings if flag in s.labels}) > 1]
-    first_of_each_run = {setting.runs[0]: setting for setting in reversed(settings[:_MAX_ROWS])}
-    with_examples = [s for s in settings[:_MAX_ROWS] if first_of_each_run[s.runs[0]] is s and s.runs[0].examples]
+    rows = settings[: _MAX_ROWS + 1]
+    changing = [number for number, setting in enumerate(rows) if setting.runs[0].examples]
     write_page(
         "sweep.html",
         folder / "report.html",
         title=title,
         settings=settings,
-        rows=settings[:_MAX_ROWS],
+        rows=rows,
+        captions=[_caption(setting, varying if settings[-1].grid == 1 else flags) for setting in rows],
         names=names,
         figures=figures,
         charts_left_out=len(all_charts) - len(figures),
-        with_examples=with_examples[:_MAX_WITH_EXAMPLES],
+        comparisons=comparisons(rows, all_charts, names),
+        changing=changing,
+        with_examples=changing[:_MAX_WITH_EXAMPLES],
         sources=sources,
         unedited=unedited,
         record=record,
+        is_rate=is_rate,
         score_title=score_title,
-        cell=_cell,
+        score_cell=_score_cell,
+        difference_cell=_difference_cell,
         marked=mark_changes,
-        caption=lambda setting: _caption(setting, varying if settings[-1].grid == 1 else flags),
     )
 
 
-def mark_changes(before: str, after: str) -> tuple[Marked, Marked]:
-    """Both lines in stretches, each with whether the other line lacks it."""
-    old, new = (re.findall(r"\s*(?:\w+|\S)", line) for line in (before, after))
-    matcher = difflib.SequenceMatcher(None, [word.strip() for word in old], [word.strip() for word in new], False)
-    marked: tuple[Marked, Marked] = ([], [])
-    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        for stretches, words in zip(marked, (old[old_start:old_end], new[new_start:new_end]), strict=True):
-            text = "".join(words)
-            space = text[: len(text) - len(text.lstrip())]
-            stretches += [part for part in ((space, False), (text.lstrip(), operation != "equal")) if part[0]]
-    return marked
-
-
 def _caption(setting: Setting, flags: Sequence[str]) -> str:
+    if not setting.grid:
+        return "baseline"
     return describe(setting, [flag for flag in setting.labels if flag in flags] or list(setting.labels)) or "edited"
 
 
@@ -95,16 +90,31 @@ def _shown_scores(settings: Sequence[Setting]) -> list[str]:
     return rates + (bleu[:-1] or bleu)
 
 
-def _cell(setting: Setting, name: str) -> _Cell:
+def _score_cell(setting: Setting, name: str) -> _Cell:
     if setting.mean(name) is None:
-        return _Cell("–", "", "", False)
-    value, band = f"{shown(name, setting.mean(name)):.1f}", setting.band(name)
+        return _NO_SCORE
     p_values = [p for run in setting.runs if setting.grid and (p := run.scores[name].p_value) is not None]
     count = sum(p < _SIGNIFICANT for p in p_values)
-    if setting.varies:
-        spread = f"± {shown(name, setting.deviation(name)):.1f}"
-        significance = f"p < {_SIGNIFICANT} in {count} of {len(p_values)}" if p_values else ""
-    else:
-        spread = "" if band is None else "{:.1f} to {:.1f}".format(*(shown(name, end) for end in band))
-        significance = f"p = {p_values[0]:.3f}" if p_values else ""
-    return _Cell(value, spread, significance, 2 * count > len(p_values))
+    significance = ""
+    if p_values:
+        in_seeds = f"p < {_SIGNIFICANT} in {count} of {len(p_values)}"
+        significance = in_seeds if setting.varies else f"p = {p_values[0]:.3f}"
+    value = _figure(name, setting.mean(name))
+    return _Cell(value, _range(name, setting.interval(name)), significance, 2 * count > len(p_values))
+
+
+def _difference_cell(change: Difference | None, name: str) -> _Cell:
+    if change is None or change.interval is None or change.p_value is None:
+        return _NO_SCORE
+    is_significant = change.p_value < _SIGNIFICANT and change.interval[0] * change.interval[1] > 0
+    value = _figure(name, change.difference, "+")
+    return _Cell(value, _range(name, change.interval, "+"), f"p = {change.p_value:.3f}", is_significant)
+
+
+def _range(name: str, interval: Interval | None, sign: str = "") -> str:
+    return " to ".join(_figure(name, end, sign) for end in interval or ())
+
+
+def _figure(name: str, value: float | None, sign: str = "") -> str:
+    figure = round(shown(name, value), 1)
+    return f"{figure:{sign}.1f}" if figure else "0.0"

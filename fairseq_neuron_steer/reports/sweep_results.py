@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fairseq_neuron_steer.language.scoring import bootstrap
+from fairseq_neuron_steer.language.scoring.measures import Measure
+from fairseq_neuron_steer.language.scoring.report import Difference, Interval
+from fairseq_neuron_steer.language.scoring.scorer import RESAMPLES, SEED
 
 _METRIC_TITLES = {"bleu": "BLEU", "chrf": "chrF"}
 
@@ -14,8 +21,16 @@ class Score:
     """With the bootstrap's 95% interval, and the p-value of the difference from the baseline."""
 
     value: float | None
-    interval: tuple[float, float] | None = None
+    interval: Interval | None = None
     p_value: float | None = None
+    # Each line's statistics, for resampling seeds together and for testing one setting against another.
+    measure: Measure | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.measure is not None:
+            # A sweep keeps thousands of these, and most counts fit a byte.
+            counts = self.measure.statistics.astype(np.min_scalar_type(self.measure.statistics.max()))
+            object.__setattr__(self, "measure", replace(self.measure, statistics=counts))
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,8 @@ class Measured:
     scores: Mapping[str, Score]
     counts: Mapping[str, int]
     examples: Sequence[Example]
+    # How many were edited, and how many their sites have.
+    neurons: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +62,7 @@ class Setting:
     grid: int
     labels: Mapping[str, str]
     runs: Sequence[Measured]
+    _resampled: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def varies(self) -> bool:
@@ -61,12 +79,42 @@ class Setting:
         """The sample standard deviation, which one run does not have."""
         return statistics.stdev(self.values(name)) if len(self.values(name)) > 1 else None
 
-    def band(self, name: str) -> tuple[float, float] | None:
-        """One standard deviation over seeds if they make a difference, or else the bootstrap's interval."""
-        mean, deviation = self.mean(name), self.deviation(name)
-        if self.varies and mean is not None and deviation is not None:
-            return mean - deviation, mean + deviation
-        return self.runs[0].scores[name].interval
+    @property
+    def neurons(self) -> float | None:
+        """How many were edited, on average."""
+        counts = [run.neurons[0] for run in self.runs if run.neurons]
+        return statistics.fmean(counts) if counts else None
+
+    def interval(self, name: str) -> Interval | None:
+        """The mean's 95% bootstrap interval, over lines and seeds."""
+        if not self.varies and self.runs[0].scores[name].interval:
+            return self.runs[0].scores[name].interval
+        return bootstrap.interval(self._samples(name)) if self._measures(name) else None
+
+    def minus(self, other: Setting, name: str) -> Difference | None:
+        """The interval resamples lines and seeds. The p-value randomises lines, each averaged over its seeds."""
+        ours, theirs = self.mean(name), other.mean(name)
+        if ours is None or theirs is None or not self._measures(name) or not other._measures(name):
+            return None
+        interval = bootstrap.interval(self._samples(name) - other._samples(name))
+        p_value = bootstrap.p_value(self._pooled(name), other._pooled(name), RESAMPLES, SEED)
+        return Difference(ours - theirs, interval, p_value)
+
+    def _measures(self, name: str) -> list[Measure]:
+        scores = (run.scores[name] for run in (self.runs if self.varies else self.runs[:1]))
+        return [score.measure for score in scores if score.measure and score.value is not None]
+
+    def _pooled(self, name: str) -> Measure:
+        measures = self._measures(name)
+        return replace(measures[0], statistics=np.mean([measure.statistics for measure in measures], axis=0))
+
+    def _samples(self, name: str) -> np.ndarray:
+        """Each resample draws lines, alike for every run and setting, and then runs."""
+        if name not in self._resampled:
+            by_run = np.array(bootstrap.resample(self._measures(name), RESAMPLES, SEED))
+            drawn = np.random.default_rng(SEED + 1).integers(len(by_run), size=by_run.shape)
+            self._resampled[name] = np.take_along_axis(by_run, drawn, axis=0).mean(axis=0)
+        return self._resampled[name]
 
 
 def is_rate(name: str) -> bool:

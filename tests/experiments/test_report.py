@@ -1,12 +1,14 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fairseq_neuron_steer.language.pipelines import has_pipeline
-from fairseq_neuron_steer.reports.sweep_report import mark_changes
+from fairseq_neuron_steer.reports.changes import mark_changes
 from tests.experiments.files import HEAD, read_rows, run_sweep, write_lines
+from tests.reports.browser import chromium, watched_page
 
 MARKUP = "<b id=injected>$x^$</b>"
 
@@ -51,22 +53,29 @@ def test_a_file_name_is_no_formula_in_the_tables_and_figures_are_saved_in_both_f
         assert (output / f"figures/{stem}.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_page_needs_no_other_file_and_shows_text_as_text(output, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    alone = shutil.copy(output / "report.html", tmp_path)
-    with playwright.sync_playwright() as driver:
-        page, requests = driver.chromium.launch(executable_path=chromium).new_page(), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(f"file://{alone}")
-        assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
-        assert page.locator("#injected").count() == 0 and page.inner_text("h1") == MARKUP
-        assert page.locator("#settings tbody tr").count() == 7
-        assert "±" in page.inner_text("#settings") and page.locator(".significant").count()
-        assert page.locator("del").count() and page.locator("ins").count()
-        assert "steer-seed: 0-2" in page.inner_text("body") and "tok:13a" in page.inner_text("body")
+@pytest.fixture(scope="module")
+def page(output, tmp_path_factory):
+    """The report, away from every other file."""
+    alone = Path(shutil.copy(output / "report.html", tmp_path_factory.mktemp("alone"))).as_uri()
+    with chromium(offline=True) as browser, watched_page(browser, alone) as page:
+        page.goto(alone)
+        yield page
+
+
+def test_the_page_needs_no_other_file_and_shows_text_as_text(page):
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
+    assert page.locator("#injected").count() == 0 and page.inner_text("h1") == MARKUP
+    assert page.locator("#settings .significant").count()
+    assert page.locator("del").count() and page.locator("ins").count()
+    assert "steer-seed: 0-2" in page.inner_text("body") and "tok:13a" in page.inner_text("body")
+
+
+def test_the_page_counts_its_settings_and_explains_its_columns_and_examples(page):
+    names = page.locator("#settings tbody td:first-child").all_inner_texts()
+    assert "6 numbered settings" in page.inner_text("#size")
+    assert [name.split(".")[0] for name in names] == ["baseline", *"123456"]
+    assert page.locator("#columns dt").all_inner_texts() == page.locator("#settings th").all_inner_texts()
+    assert page.locator(".examples dl").first.locator("dt").all_inner_texts() == ["source", "no edit", "edited"]
 
 
 def test_only_the_changed_words_are_marked():
