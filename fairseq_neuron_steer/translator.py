@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from fairseq_neuron_steer.plugin import install  # first, because it imports fairseq quietly
 
@@ -20,13 +21,15 @@ from fairseq.hub_utils import GeneratorHubInterface
 from omegaconf import OmegaConf
 from torch import Tensor
 
+from fairseq_neuron_steer.checking.checker import Checker
+from fairseq_neuron_steer.checking.results import FAILED, UNCHECKED, LineRequest, LineResult, Tally, Verdict
 from fairseq_neuron_steer.edits.model_info import ModelInfo
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import RecordSettings, RunSettings
 from fairseq_neuron_steer.engine.notices import Notices
 from fairseq_neuron_steer.engine.requests import Request, Result, Search
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
-from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.errors import UserError, located, notify
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.files.process import ignore_fairseqs_warnings
 from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir
@@ -61,6 +64,8 @@ class Translator(SteerableHub):
         super().__init__(cfg, task, models)
         self._settings, self._search_defaults = RunSettings(precision, fast_path), LENGTH_LIMIT
         self._target_controls = control_tokens(self.engine.task, self.tgt_dict)
+        languages = task_settings(task).source_lang, self.target_lang
+        self.checker = Checker(self.engine, languages, self.decode, self._can_write)
 
     @classmethod
     def load(
@@ -117,32 +122,49 @@ class Translator(SteerableHub):
         return (Request(sentence, plan.aims(sentence), **fields) for sentence in self.sentences(lines))
 
     def run(self, requests: Iterable[Request]) -> Iterator[Result]:
-        """A result for each request, in order, with its text. Nothing is printed."""
-        for result in self.engine.run(requests):
-            yield replace(result, text=self.decode(result.hypotheses[0]["tokens"])) if result.hypotheses else result
+        """A result for each request, in order, with its text. Those of `checker` are checked. Nothing is printed."""
+        for (is_checked, record), alike in itertools.groupby(requests, _route):
+            own: Any = alike
+            yield from self.checker.run(own, bool(record)) if is_checked else map(self._decoded, self.engine.run(own))
+
+    def _decoded(self, result: Result) -> Result:
+        return replace(result, text=self.decode(result.hypotheses[0]["tokens"])) if result.hypotheses else result
 
     def _results(self, lines: Lines, **fields: Any) -> Iterator[Result]:
         return map(Notices(self.engine.sources).of_result, self.run(self.requests(lines, **fields)))
 
+    def results(
+        self, lines: Lines, beam: int = 5, batch_size: int | None = None, raw: bool = False, **options: Any
+    ) -> Iterator[LineResult]:
+        """For each line, its `text`, `status` and `reasons`, in flat memory. Keywords are fairseq's options."""
+        overlong = Overlong.by_flag(options.pop("skip_invalid_size_inputs", False))
+        search, lines = (
+            Search(beam, batch_size, options=tuple(options.items())),
+            [lines] if isinstance(lines, str) else lines,
+        )
+        if raw:
+            return map(_unchecked, self._results(self.sentences(lines, overlong=overlong), search=search))
+        results: Iterator[Any] = self.checker.run(self.checker.requests(lines, self.plan, search, overlong=overlong))
+        return map(cast(Any, Notices(self.engine.sources).of_result), results)
+
     def translate(
         self, sentences: Any, beam: int = 5, verbose: bool = False, batch_size: int | None = None, **search: Any
     ) -> Any:
-        """One translation for each sentence, or a string for a string. Keywords are fairseq's generation options."""
+        """The text of `results` as a list, or a string for a string. Failed lines are named on standard error."""
         if verbose or search.keys() & _HUB_KEYWORDS:
-            return self._sample(sentences, beam, verbose, **search)
-        lines = self.sentences(sentences, overlong=Overlong.by_flag(search.pop("skip_invalid_size_inputs", False)))
-        translations = list(self.translate_stream(lines, beam, batch_size, **search))
+            return self._sample(sentences, beam, verbose, **{key: search[key] for key in search.keys() - {"raw"}})
+        translations = list(self.translate_stream(sentences, beam, batch_size, **search))
         return translations[0] if isinstance(sentences, str) else translations
 
     def sample(self, sentences: Any, beam: int = 1, verbose: bool = False, **search: Any) -> Any:
-        return self.translate(sentences, beam, verbose, **search)
+        """Raw, since a sample that is checked and drawn again is no longer the model's."""
+        return self.translate(sentences, beam, verbose, **{"raw": True} | search)
 
     def translate_stream(
         self, lines: Lines, beam: int = 5, batch_size: int | None = None, **search: Any
     ) -> Iterator[str]:
         """Like `translate`, in flat memory."""
-        results = self._results(lines, search=Search(beam, batch_size, options=tuple(search.items())))
-        return (result.text for result in results)
+        return _texts(self.results(lines, beam, batch_size, **search))
 
     def decode(self, tokens: Tensor) -> str:
         text = [token for token in tokens.tolist() if token not in self._target_controls]
@@ -151,6 +173,9 @@ class Translator(SteerableHub):
     def target_pieces(self, translation: str) -> list[str]:
         """A translation, split as the target side of the training data was."""
         return segmented(translation, self._target_steps)
+
+    def _can_write(self, text: str) -> bool:
+        return all(piece in self.tgt_dict for piece in self.target_pieces(text))
 
     @cached_property
     def _target_steps(self) -> list[Any]:
@@ -201,6 +226,22 @@ class Translator(SteerableHub):
         nothing = np.zeros((0, *self.info.shape(site)), np.float32)
         recordings = (result.recording for result in self._results(lines, record=record, positions=positions))
         return ((each.values[0][site] if each else nothing).transpose(1, 0, 2) for each in recordings)
+
+
+def _route(request: Request) -> tuple[bool, RecordSettings | None]:
+    return (True, request.record) if isinstance(request, LineRequest) else (False, None)
+
+
+def _unchecked(result: Result) -> LineResult:
+    verdict = Verdict(" ".join(result.sentence.words), result.text, UNCHECKED, ["raw decoding was asked for"])
+    return LineResult(**vars(result), sentences=[verdict])
+
+
+def _texts(results: Iterable[LineResult]) -> Iterator[str]:
+    tally = Tally()
+    yield from (tally.add(result).text for result in results)
+    if tally.counts[FAILED]:
+        notify(f"{tally}; results() gives the reasons")
 
 
 def _device(device: str | torch.device | None, settings: RunSettings) -> torch.device:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
+from fairseq_neuron_steer.checking.results import Tally
 from fairseq_neuron_steer.cli.model_options import add_model_options, model_source
 from fairseq_neuron_steer.cli.options import add_text_input
 from fairseq_neuron_steer.edits.plan import Plan
@@ -39,10 +40,14 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
     SteeringSettings.add_flags(parser, "Steering")
 
 
-def process_corpus(args: argparse.Namespace, search: Search | None = None) -> None:
+def process_corpus(
+    args: argparse.Namespace, search: Search | None = None, is_checked: bool = False, report: str | None = None
+) -> Tally:
     """Translate to --output if there is a `search`, and record if the flags ask for it."""
     flags = Flags.from_args(args)
-    outputs = ([args.output] if search else []) + ([flags.record.path] if flags.record else [])
+    outputs = (
+        ([args.output] if search else []) + ([flags.record.path] if flags.record else []) + ([report] if report else [])
+    )
     if args.resume and is_standard_stream(outputs[0]):
         raise UserError("--resume keeps its work beside the output; give --output FILE")
     refuse_overwriting(outputs, [args.input, *flags.steering.files()])
@@ -53,4 +58,4 @@ def process_corpus(args: argparse.Namespace, search: Search | None = None) -> No
         members = runner.model.translator.engine.describe() if flags.steering.has_edits else []
         plan = Plan.build(flags.steering, members, args.encoding)
         corpus = Corpus(args.input, args.encoding, args.skip_overlong)
-        run_corpus(runner, Work(plan, search, flags.record), corpus, outputs[0], args.resume)
+        return run_corpus(runner, Work(plan, search, flags.record, is_checked), corpus, outputs[0], args.resume, report)

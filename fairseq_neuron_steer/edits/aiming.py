@@ -11,12 +11,13 @@ from typing import Any
 from fairseq_neuron_steer.edits.settings import finite_number
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.lines import read_lines
-from fairseq_neuron_steer.text.ranges import parse_numbers
+from fairseq_neuron_steer.text.ranges import parse_range, split_entries
 
 _STARTS_WITH_SETTING = re.compile(r"\s*[^\s=,@]+\s*(=\s*[-+.\d]|@\s*\d)[^\t]*\t")
 _SETTING = re.compile(r"(?P<name>[^=@]+)=(?P<strength>[^=@]+)(?:@(?P<words>[^=@]+))?")
 # A comma starts the next setting only where a name follows, so "@2,4" is a list of words.
 _BETWEEN_SETTINGS = re.compile(r"[,;](?=[^,;=@]*=)")
+_AROUND_A_WORD = re.compile(r"^(<[^<>]*>|\W)+|(['’]s)?(<[^<>]*>|\W)*$")
 _HOW = "write NAME=STRENGTH or NAME=STRENGTH@WORD, then a tab, then the sentence"
 
 
@@ -37,7 +38,7 @@ def split_inline(line: str) -> tuple[str | None, str]:
     return (None, line) if start is None else (start[0][:-1], line[start.end() :])
 
 
-def inline_aims(line: str, names: Collection[str], is_on: bool, word_count: int) -> dict[str, Aim] | None:
+def inline_aims(line: str, names: Collection[str], is_on: bool, words: Sequence[str]) -> dict[str, Aim] | None:
     """What a line asks of the edits called `names`, if anything. A setting that would be lost is refused."""
     settings, _ = split_inline(line)
     if settings is None:
@@ -50,10 +51,10 @@ def inline_aims(line: str, names: Collection[str], is_on: bool, word_count: int)
             f"the line starts with the settings '{settings}'; add --steer-inline, "
             "or if they are text, put a space in place of the tab"
         )
-    return parse_inline(settings, names, word_count)
+    return parse_inline(settings, names, words)
 
 
-def parse_inline(settings: str, names: Collection[str], word_count: int) -> dict[str, Aim]:
+def parse_inline(settings: str, names: Collection[str], words: Sequence[str]) -> dict[str, Aim]:
     spelling = {name.casefold(): name for name in names}
     aims: dict[str, Aim] = {}
     for entry in _BETWEEN_SETTINGS.split(settings):
@@ -66,9 +67,27 @@ def parse_inline(settings: str, names: Collection[str], word_count: int) -> dict
             raise UserError(f"no --steer-vector is called '{typed}'; use one of {', '.join(sorted(names))}")
         if name in aims:
             raise UserError(f"'{name}' is set twice; set it once, with all its words, as in {name}=1@2,5")
-        words = parse_numbers(match["words"], "word", word_count) if match["words"] else None
-        aims[name] = Aim(finite_number(match["strength"]), words)
+        aims[name] = Aim(
+            finite_number(match["strength"]), parse_words(match["words"], words) if match["words"] else None
+        )
     return aims
+
+
+def parse_words(text: str, words: Sequence[str]) -> frozenset[int]:
+    """Word numbers and ranges, or the words themselves: "doctor" is every doctor in the line, in any case."""
+    numbers: set[int] = set()
+    for entry in split_entries(text):
+        if not any(map(str.isalpha, entry)):
+            numbers.update(parse_range(entry, "word", len(words)))
+        elif found := {number for number, word in enumerate(words) if _bare(word) == _bare(entry)}:
+            numbers |= found
+        else:
+            raise UserError(f"the line has no word '{entry}'; spell it as it stands there, or give its number from 0")
+    return frozenset(numbers)
+
+
+def _bare(word: str) -> str:
+    return _AROUND_A_WORD.sub("", word).casefold()
 
 
 class WordNumbers:
@@ -81,11 +100,11 @@ class WordNumbers:
             list(read_lines(source, encoding)) if is_file else [" ".join(map(str, numbers)) for numbers in source]
         )
 
-    def of_line(self, index: int, word_count: int) -> frozenset[int]:
+    def of_line(self, index: int, words: Sequence[str]) -> frozenset[int]:
         if index >= len(self.lines):
             raise self._mismatch("more")
         with located(f"{self.name}, line {index + 1}"):
-            return parse_numbers(self.lines[index].replace('"', " "), "word", word_count)
+            return parse_words(self.lines[index].replace('"', " "), words)
 
     def check_count(self, input_lines: int) -> None:
         if any(line.strip() for line in self.lines[input_lines:]):

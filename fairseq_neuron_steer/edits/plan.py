@@ -17,7 +17,7 @@ from fairseq_neuron_steer.edits.methods import METHODS
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo
 from fairseq_neuron_steer.edits.neurons import fingerprint_of, parse_neurons
 from fairseq_neuron_steer.edits.settings import SteeringSettings
-from fairseq_neuron_steer.edits.steering import Steering, load_ranking
+from fairseq_neuron_steer.edits.steering import FileEdit, Steering, load_ranking
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.text.ranges import parse_numbers
 from fairseq_neuron_steer.text.sentences import Sentence
@@ -70,14 +70,14 @@ class Plan:
 
     def aims(self, sentence: Sentence) -> Aims:
         """What this sentence gets. A line's own settings replace the plan's strengths."""
-        if not sentence.ids:
+        if not sentence.words:
             return {}
         with located(sentence.place):
             is_inline = any(plan.inline for plan in self.nested())
-            own = inline_aims(sentence.line, self.names, is_inline, len(sentence.words))
+            own = inline_aims(sentence.line, self.names, is_inline, sentence.words)
         aims = {}
         for plan in self.nested():
-            words = None if plan.words is None else plan.words.of_line(sentence.index, len(sentence.words))
+            words = None if plan.words is None else plan.words.of_line(sentence.index, sentence.words)
             for each in plan.interventions:
                 if each.edit is None:
                     aim = Aim(1.0)
@@ -162,7 +162,8 @@ def _addition(
         vector = _restepped(vector, name, alpha, seed if is_random else None)
     if isinstance(vector, Steering):
         neurons &= vector.tensors.get("neurons", neurons).bool()
-        vector = Edit(vector.name, vector.change, site, is_pure=True)
+        is_whole = not is_random and all(setting is None for setting in (layers, spec, amount, alpha))
+        vector = FileEdit(vector.name, vector.change, site, is_pure=True, steering=vector, is_whole=is_whole)
     return vector, neurons, 0.0 if alpha == 0 else settings.of_vector(index, "strength", 1.0)
 
 
@@ -209,9 +210,9 @@ def _held(settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str
 
 
 def _content(edit: Edit | None, is_named: bool) -> list[object]:
-    steering = getattr(edit and edit.change, "__self__", None)
-    if not isinstance(steering, Steering):
+    if not isinstance(edit, FileEdit):
         return [edit and edit.name]
+    steering = edit.steering
     tensors = (part for key in METHODS[steering.method].shapes for part in (key, steering.tensors[key]))
     return [is_named and steering.name, *tensors]
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairseq_neuron_steer.edits.interventions import Edit
 from fairseq_neuron_steer.edits.methods import METHODS, OPTIONAL_SHAPES
 from fairseq_neuron_steer.edits.model_info import Shape
 from fairseq_neuron_steer.edits.ranking import Ranking
@@ -56,6 +57,8 @@ class Steering:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise UserError(f"the method '{self.method}' is not one of {', '.join(METHODS)}")
+        if not all(isinstance(note, str | None) for note in (self.attribute, self.target_lang)):
+            raise UserError("its notes 'attribute' and 'target_lang' are not text")
         sizes = dict(zip("LW", self.shape, strict=True))
         optional = {key: letters for key, letters in OPTIONAL_SHAPES.items() if key in self.tensors}
         for key, letters in {**optional, **METHODS[self.method].shapes}.items():
@@ -78,6 +81,15 @@ class Steering:
     @property
     def fingerprint(self) -> str | None:
         return self.ranking.fingerprint
+
+    @property
+    def attribute(self) -> str | None:
+        """What the edit is for, such as "informal". Checked translation looks for it in every line."""
+        return self.notes.get("attribute")
+
+    @property
+    def target_lang(self) -> str | None:
+        return self.notes.get("target_lang")
 
     def change(self, layer: int, hidden: Tensor, editable: Tensor) -> Tensor:
         """What this edit adds to `hidden`, before neurons are selected."""
@@ -133,6 +145,14 @@ class Steering:
             return cls(content["method"], content["tensors"], ranking, content["notes"], file.stem)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise UserError(f"{path} cannot be used: {error}; {remedy}") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileEdit(Edit):
+    """A steering file at work. It `is_whole` if no setting picks among its neurons or changes its step."""
+
+    steering: Steering
+    is_whole: bool
 
 
 def load_ranking(source: Ranking | PathLike) -> Ranking:

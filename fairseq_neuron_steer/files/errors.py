@@ -15,13 +15,13 @@ from typing import NoReturn
 PROGRAM = "neuron-steer"
 
 _EXTRA_OF_MODULE = {
-    "spacy": "language",
     "lemminflect": "language",
     "tokenizers": "language",
     "transformers": "language",
-    "wordfreq": "language",
     "matplotlib": "reports",
     "jinja2": "reports",
+    "fastapi": "serve",
+    "uvicorn": "serve",
     "dask": "cluster",
     "distributed": "cluster",
 }

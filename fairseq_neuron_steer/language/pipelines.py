@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -12,8 +14,11 @@ from fairseq_neuron_steer.files.errors import UserError
 
 if TYPE_CHECKING:
     from spacy.language import Language
+    from spacy.tokens import Doc
 
 PIPELINES = {"en": "en_core_web_md", "de": "de_core_news_md"}
+_BATCH_LINES = 64
+_MOST_THREADS = 4
 
 # Frequent words of each language that the other does not have.
 _TELLTALES = {
@@ -23,27 +28,46 @@ _TELLTALES = {
 
 
 def has_pipeline(lang: str) -> bool:
-    return lang in PIPELINES and find_spec("spacy") is not None and find_spec(PIPELINES[lang]) is not None
+    return lang in PIPELINES and find_spec(PIPELINES[lang]) is not None
 
 
 def require_pipeline(lang: str) -> str:
     """The name of the language's pipeline, if it is installed. Imports nothing, so it can run before long work."""
     if lang not in PIPELINES:
         raise UserError(f"there is no parser for the language '{lang}'; choose {' or '.join(PIPELINES)}")
+    if not has_pipeline(lang):
+        raise UserError(how_to_install(lang))
+    return PIPELINES[lang]
+
+
+def how_to_install(lang: str) -> str:
     name = PIPELINES[lang]
-    if find_spec("spacy") is None:
-        raise ModuleNotFoundError("No module named 'spacy'", name="spacy")
-    if find_spec(name) is None:
-        raise UserError(
-            f"the spaCy pipeline {name} is not installed; run python -m spacy download {name} "
-            f"(with conda: conda install -c conda-forge spacy-model-{name})"
-        )
-    return name
+    return (
+        f"the spaCy pipeline {name} is not installed; run python -m spacy download {name} "
+        f"(with conda: conda install -c conda-forge spacy-model-{name})"
+    )
 
 
 def load_pipeline(lang: str, exclude: Iterable[str] = ()) -> Language:
     """The pipeline for "en" or "de", without the components in `exclude`. Callers share it: do not change it."""
     return _load(require_pipeline(lang), frozenset(exclude))
+
+
+def parse(texts: Sequence[str], lang: str, lemmas: bool = False) -> Iterator[Doc]:
+    """In order. spaCy's matrix products run on one core and release the GIL, so threads parse side by side."""
+    if not texts:
+        return
+    pipeline = load_pipeline(lang, exclude=["ner"] if lemmas else ["ner", "lemmatizer"])
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    count = max(1, min(_MOST_THREADS, int(limit) if limit.isdecimal() else os.cpu_count() or 1))
+    size = min(_BATCH_LINES, max(8, -(-len(texts) // count)))
+    batches = [texts[start : start + size] for start in range(0, len(texts), size)]
+    threads = ThreadPoolExecutor(count)
+    try:
+        for docs in threads.map(lambda batch: list(pipeline.pipe(batch)), batches):
+            yield from docs
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:

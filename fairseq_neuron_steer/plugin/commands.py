@@ -13,7 +13,6 @@ from typing import Any
 
 from fairseq import tasks
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
-
 from omegaconf import OmegaConf
 
 from fairseq_neuron_steer.edits.settings import Flags, RecordSettings, RunSettings, SteeringSettings
@@ -75,7 +74,9 @@ def _take_over_script(flags: Flags, is_interactive: bool, is_asked: bool) -> Non
         raise UserError(_NOT_A_COMMAND)
 
 
-def _main(main: Any, script: dict[str, Any], flags: Flags, is_interactive: bool, is_asked: bool, cfg: Any = None, *args: Any) -> Any:
+def _main(
+    main: Any, script: dict[str, Any], flags: Flags, is_interactive: bool, is_asked: bool, cfg: Any = None, *args: Any
+) -> Any:
     setup_task, mixin = tasks.setup_task, InteractiveTask if is_interactive else GenerateTask
 
     def setup_own_task(*args: Any, **kwargs: Any) -> Any:

@@ -76,7 +76,7 @@ def translate(
 
     translator = Translator.load(model, precision=precision, fast_path=fast_path, device="cpu")
     translator = translator.steered(edit or _faint_edit(translator))
-    translator.translate("Hello.", beam=beam)
+    translator.translate("Hello.", beam=beam, raw=True)
     seconds, found = timed(lambda: translator.score(lines, beam=beam))
     translations = [translator.decode(best["tokens"]) for best in found]
     return {"seconds": seconds, "translations": translations, "scores": [best["score"].item() for best in found]}

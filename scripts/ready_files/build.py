@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -55,7 +56,8 @@ def main() -> None:
         print(f"{name}: {len(material.neutral)} neutral lines; {summary(steering)}", flush=True)
         # The example is a sentence of the training data, which is not ours to pass on.
         del steering.notes["held_back"]["example"]
-        steering.save(args.output / f"{name}.pt")
+        notes = {**steering.notes, "attribute": name.partition("-")[0], "target_lang": model.target_lang}
+        replace(steering, notes=notes).save(args.output / f"{name}.pt")
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ class Bench:
 
     def plain(self, lines: Sequence[str]) -> list[str]:
         new = [line for line in lines if line not in self._plain]
-        self._plain |= zip(new, self._model.translate(new, beam=1), strict=True)
+        self._plain |= zip(new, self._model.translate(new, beam=1, raw=True), strict=True)
         return [self._plain[line] for line in lines]
 
     def trials(self, name: str) -> Iterator[Trial]:
@@ -142,7 +142,7 @@ def main() -> None:
         for trial in (trial for trial in bench.trials(name) if args.only in trial.title):
             plain = bench.plain(trial.lines)
             with model.steer(files[name], topk=args.topk, alpha=args.alpha):
-                edited = model.translate(trial.lines, beam=1)
+                edited = model.translate(trial.lines, beam=1, raw=True)
             print(row(name, trial, plain, edited), flush=True)
             if args.outputs:
                 with text_output(args.outputs / f"{name}, {trial.title}.tsv") as stream:

@@ -87,7 +87,7 @@ class Corpora:
 
     def translate(self, lines: Sequence[str]) -> list[str]:
         new = [line for line in dict.fromkeys(lines) if line not in self._translations]
-        self._translations |= zip(new, self._model.translate(new, beam=1), strict=True)
+        self._translations |= zip(new, self._model.translate(new, beam=1, raw=True), strict=True)
         return [self._translations[line] for line in lines]
 
     def verified(self, sides: Sequence[tuple[str, str]], attribute: str) -> list[Pair]:

@@ -53,12 +53,12 @@ def main() -> None:
         (args.probe / name).write_text("".join(f"{entry}\n" for entry in column), "utf-8")
     top = json.loads((args.probe / "results.json").read_text())["classes"]["Pres"]["top_neurons"]
     model = Translator.load("google-t5/t5-small")
-    unedited = model.translate(lines, beam=1)
+    unedited = model.translate(lines, beam=1, raw=True)
     scorer = Scorer("de", ["tense"], [unedited])
 
     def report(name: str, slug: str, values: dict[str, float]) -> None:
         with model.steer(set=values, words=[[verb] for verb in verbs] if values else None):
-            output = model.translate(lines, beam=1) if values else unedited
+            output = model.translate(lines, beam=1, raw=True) if values else unedited
         (args.probe / f"{slug}.de").write_text("".join(line + "\n" for line in output), "utf-8")
         found, changed = scorer(output), np.mean(np.array(output) != np.array(unedited))
         rates = " | ".join(f"{found.rates[f'tense={tense}']:.0%}" for tense in ("present", "past"))

@@ -53,7 +53,7 @@ def test_any_text_is_understood_or_refused_in_words(typed):
     with contextlib.suppress(UserError):
         assert all(mask.any() for mask in parse_neurons(typed, MODEL).values())
     with contextlib.suppress(UserError):
-        assert parse_inline(typed, ["f", "n"], 3).keys() <= {"f", "n"}
+        assert parse_inline(typed, ["f", "n"], list("abc")).keys() <= {"f", "n"}
 
 
 def test_files_masks_and_rankings_name_the_same_neurons(tmp_path):
@@ -82,14 +82,24 @@ def test_inline_settings_read_back(wanted):
         for name, aim in wanted.items()
     )
     settings, rest = split_inline(f"{typed}\tx = 1\tmore")
-    assert (parse_inline(settings, wanted, 9), rest) == (wanted, "x = 1\tmore")
+    assert (parse_inline(settings, wanted, list("abcdefghi")), rest) == (wanted, "x = 1\tmore")
+
+
+def test_an_edit_is_aimed_by_the_word_itself():
+    words = ["The", "Doctor's", "son", "thanked", "the", "<b>doctor</b>,", "not", "the", "doctors."]
+    assert parse_inline("f=1@doctor,2;n=1@DOCTORS", ["f", "n"], words) == {
+        "f": Aim(1, frozenset({1, 2, 5})),
+        "n": Aim(1, frozenset({8})),
+    }
+    with pytest.raises(UserError, match="no word 'nurse'"):
+        parse_inline("f=1@nurse", ["f"], words)
 
 
 @pytest.mark.parametrize("is_on", [False, True])
 @pytest.mark.parametrize("line", ["E=mc2 is famous.", "Name\tvalue", "Past events matter.\tyes", "a@b.org\twrote"])
 def test_text_with_an_equals_sign_or_a_tab_is_not_a_setting(line, is_on):
     assert split_inline(line) == (None, line)
-    assert inline_aims(line, ["past"], is_on, 3) is None
+    assert inline_aims(line, ["past"], is_on, ["a"]) is None
 
 
 @pytest.mark.parametrize(
@@ -97,13 +107,13 @@ def test_text_with_an_equals_sign_or_a_tab_is_not_a_setting(line, is_on):
 )
 def test_a_mistyped_setting_is_refused(start):
     with pytest.raises(UserError, match=r"NAME=STRENGTH|use one of past"):
-        inline_aims(start + "The bell rings.", ["past"], True, 3)
+        inline_aims(start + "The bell rings.", ["past"], True, ["a"])
 
 
 @pytest.mark.parametrize("start", ["past=1\t", "past@1\t", "other=0.5@1,2;past=1\t"])
 def test_a_setting_is_refused_where_nothing_would_follow_it(start):
     with pytest.raises(UserError, match="add --steer-inline"):
-        inline_aims(start + "The bell rings.", [], False, 3)
+        inline_aims(start + "The bell rings.", [], False, ["a"])
 
 
 @given(

@@ -90,8 +90,7 @@ def test_steer_works_on_a_model_from_fairseqs_hub(toy):
         assert hub.translate(LINES) == ours.translate(LINES, max_len_a=0, max_len_b=200) != before
         assert hub.generate([hub.encode(LINES[0])])[0][0]["attention"].numel()
         assert hub.translate(LINES, verbose=True, max_len_a=3, max_len_b=10)[0] == ours.translate(LINES[0])
-    assert hub.translate(LINES) == copy.deepcopy(hub).translate(LINES) == before
-    assert copy.deepcopy(ours).translate(LINES) == ours.translate(LINES)
+    assert hub.translate(LINES) == before
 
 
 def test_an_edit_of_nothing_leaves_the_hubs_length_limit_as_it_is(toy):

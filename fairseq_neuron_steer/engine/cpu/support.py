@@ -59,7 +59,12 @@ def is_supported(model: Any) -> bool:
 def sparse_layers(module: nn.Module) -> list[Any]:
     """The layers in which few ReLU units fire: about 4% in T5. Other models' share is not known."""
     stacks = (part for part in module.modules() if isinstance(part, T5Encoder | T5Decoder))
-    return [layer for stack in stacks for layer in stack.layers if layer.activation_fn is F.relu and layer.fc1.out_features % layout.BLOCK == 0]
+    return [
+        layer
+        for stack in stacks
+        for layer in stack.layers
+        if layer.activation_fn is F.relu and layer.fc1.out_features % layout.BLOCK == 0
+    ]
 
 
 def _has_replaced_method(module: nn.Module) -> bool:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import unicodedata
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.language.detectors.attributes import Label, find_attributes
-from fairseq_neuron_steer.language.pipelines import load_pipeline, require_pipeline
+from fairseq_neuron_steer.language.pipelines import parse, require_pipeline
 
-_BATCH_LINES = 64
-_MOST_THREADS = 4
 _PROPER_NOUN_TAGS = {"NE", "NNP", "NNPS"}
 
 
@@ -52,25 +48,10 @@ class Detector:
         return any(attribute.cue is None or attribute.cue.search(text) for attribute in self.attributes)
 
     def _learn(self, texts: Sequence[str]) -> None:
-        if not texts:
-            return
-        needs_lemmas = any(attribute.needs_lemmas for attribute in self.attributes)
-        pipeline = load_pipeline(self.lang, exclude=["ner"] if needs_lemmas else ["ner", "lemmatizer"])
-
-        def learn_batch(start: int) -> int:
-            batch = texts[start : start + _BATCH_LINES]
-            for text, doc in zip(batch, pipeline.pipe(batch), strict=True):
-                self._labels[text] = tuple(attribute.rule(doc) for attribute in self.attributes)
-                self._names[text] = tuple(token.text for token in doc if token.tag_ in _PROPER_NOUN_TAGS)
-            return len(batch)
-
-        # spaCy's matrix products run on one core and release the GIL, so threads parse side by side.
-        with ThreadPoolExecutor(_thread_count()) as threads, progress(None, "parsing", total=len(texts)) as bar:
-            try:
-                for done in threads.map(learn_batch, range(0, len(texts), _BATCH_LINES)):
-                    bar.update(done)
-            finally:
-                threads.shutdown(cancel_futures=True)
+        docs = parse(texts, self.lang, lemmas=any(attribute.needs_lemmas for attribute in self.attributes))
+        for text, doc in zip(texts, progress(docs, "parsing", total=len(texts)), strict=True):
+            self._labels[text] = tuple(attribute.rule(doc) for attribute in self.attributes)
+            self._names[text] = tuple(token.text for token in doc if token.tag_ in _PROPER_NOUN_TAGS)
 
 
 def detect(lines: Iterable[str], lang: str, attributes: str | Iterable[str]) -> dict[str, list[Label]]:
@@ -80,8 +61,3 @@ def detect(lines: Iterable[str], lang: str, attributes: str | Iterable[str]) -> 
     {'passive': [True, None], 'tense': ['past', None]}
     """
     return Detector(lang, attributes)(lines)
-
-
-def _thread_count() -> int:
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(_MOST_THREADS, int(limit) if limit.isdecimal() else os.cpu_count() or 1))

@@ -32,6 +32,11 @@ _IMPERATIVE = re.compile(
     r"(lass|schau|guck|sag|mach|geh|komm|hör|denk|bleib|pass|erzähl|genieß|probier|hol|bring|zeig|schreib|schick|"
     r"setz|stell|kauf|ruf|versuch)t?|vergiss|nimm|gib|sieh|lies|hilf|sprich|iss|wirf|tu"
 )
+# A line without this is not worth parsing for its address.
+CUE = re.compile(
+    rf"\b({_POLITE.pattern}|(?i:{_FAMILIAR.pattern}|{_FAMILIAR_VERB.pattern}|{_IMPERATIVE.pattern}))\b"
+    r"|^\W*(Bitte )?\w+e "
+)
 _ALSO_NOUNS = {"Versuch", "Kauf", "Pass", "Ruf", "Schau"}
 _NOT_IMPERATIVES = {"bitte", "danke", "siehe", "habe", "werde", "finde", "hoffe", "liebe"}
 _OBJECT_START = re.compile(r"den|die|das|eine?|einen|diesen?|dieses|mich|mir|uns|ihn|ihm")
@@ -40,13 +45,33 @@ _SENTENCE_ENDS = set(".!?:…") | {"..."}
 
 
 def address(doc: Doc) -> str:
-    """One of "informal", "formal", "mixed" for a line with both, or "none"."""
-    polite = [token for token in doc if _POLITE.fullmatch(token.text)]
-    is_informal = any(_is_familiar(token) for token in doc)
-    is_formal = any(not _starts_sentence(token) for token in polite)
-    if is_informal:
-        return "mixed" if is_formal else "informal"
-    return "formal" if is_formal or any(_reads_as_polite(token) for token in polite) else "none"
+    """One of "informal", "formal", "mixed" for a line with more than one of du, ihr and Sie, or "none"."""
+    found = forms(doc)
+    return "mixed" if len(found) > 1 else "formal" if "Sie" in found else "informal" if found else "none"
+
+
+def forms(doc: Doc, opening_is_you: bool | None = None) -> set[str]:
+    """Which of "du", "ihr" and "Sie" a line uses. Only its source can say for sure what an opening "Sie" means."""
+    familiar = [token for token in doc if _is_familiar(token)]
+    found = {"ihr" if _is_plural_form(token) else "du" for token in familiar}
+    polite = [token for token in doc if _POLITE.fullmatch(token.text) and token not in familiar]
+    if opening_is_you is None:
+        opening_is_you = not found and any(map(_reads_as_polite, polite))
+    return found | {"Sie" for token in polite if opening_is_you or not _starts_sentence(token)}
+
+
+def is_command(verb: Token) -> bool:
+    """An imperative, in any form of address."""
+    if _is_imperative(verb) or _is_imperative_in_e(verb):
+        return True
+    opens = _starts_sentence(verb) or verb.nbor(-1).lower_ in ("bitte", ",")
+    return opens and verb.doc[verb.i + 1 : verb.i + 2].text == "Sie" and "?" not in verb.sent.text
+
+
+def _is_plural_form(word: Token) -> bool:
+    return word.lower_.startswith(("ihr", "eu", "seid", "wisst", "esst", "lest", "lasst", "müsst")) or (
+        word.lower_.endswith("t") and not word.lower_.endswith(("st", "ßt"))
+    )
 
 
 def _starts_sentence(token: Token) -> bool:

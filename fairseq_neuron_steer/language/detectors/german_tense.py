@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 def tense(doc: Doc) -> str:
     """One of "past" (Präteritum, Perfekt, Plusquamperfekt), "present", "future", "conditional" or "none"."""
     verb = main_verb(doc)
-    if verb is None:
-        return "none"
+    return "none" if verb is None else tense_of(verb)
+
+
+def tense_of(verb: Token) -> str:
     if is_preterite(verb.lower_) or _is_perfect(verb):
         return "past"
     if CONDITIONAL.fullmatch(verb.lower_):

@@ -1,0 +1,74 @@
+"""What a line's edits ask for: attributes that can be checked, or an experiment that is left alone."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fairseq_neuron_steer.checking.splitting import Part
+from fairseq_neuron_steer.edits.interventions import Aims, Intervention
+from fairseq_neuron_steer.edits.steering import FileEdit
+from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.language.checks.attributes import RULES, Wish
+from fairseq_neuron_steer.language.languages import plain_code
+
+
+def attribute_of(intervention: Intervention) -> str | None:
+    return intervention.edit.steering.attribute if isinstance(intervention.edit, FileEdit) else None
+
+
+def why_experiment(aims: Aims) -> str | None:
+    for each, aim in aims.items():
+        if not isinstance(each.edit, FileEdit):
+            return "an experiment: neurons are held, patched or edited by your own code"
+        if not each.edit.is_whole or aim.strength != 1:
+            return f"an experiment: {each.edit.name} does not run whole at strength 1"
+        if each.edit.steering.attribute is None:
+            return f"{each.edit.name} names no attribute to check"
+        if each.edit.steering.attribute not in RULES:
+            return f"there is no detector for {each.edit.steering.attribute}"
+    return None
+
+
+def refuse_other_language(interventions: Iterable[Intervention], target_lang: str) -> None:
+    for edit in (each.edit for each in interventions if isinstance(each.edit, FileEdit)):
+        if (own := edit.steering.target_lang) and plain_code(own) != target_lang:
+            raise UserError(
+                f"{edit.name} was fitted for the target language '{own}', and this run is into '{target_lang}'; "
+                "fit a file for that language, or add --raw to apply it unchecked"
+            )
+
+
+def refuse_contradictions(aims: Aims) -> None:
+    """A line may ask for feminine at one word and masculine at another."""
+    named = [(name, aim) for each, aim in aims.items() if (name := attribute_of(each)) in RULES and aim.strength > 0]
+    for (one, aim), (other, other_aim) in itertools.combinations(named, 2):
+        overlap = aim.words is None or other_aim.words is None or aim.words & other_aim.words
+        if one != other and RULES[one].family == RULES[other].family and overlap:
+            raise UserError(
+                f"{one} and {other} contradict each other; drop one, choose between them on each line with "
+                "--steer-inline, or add --raw to apply both unchecked"
+            )
+
+
+def aims_in(part: Part, aims: Aims) -> Aims:
+    """A line's aims, by the words of one of its sentences."""
+    own = {
+        each: aim
+        if aim.words is None
+        else replace(aim, words=frozenset(part.words[w] for w in aim.words & part.words.keys()))
+        for each, aim in aims.items()
+    }
+    return {each: aim for each, aim in own.items() if aim.words != frozenset()}
+
+
+def wishes_in(part: Part, aims: Aims) -> dict[Wish, Aims]:
+    """Each wish, with what grants it: one intervention for each member of an ensemble."""
+    lengths = [len(part.protected.readable(word)) + 1 for word in part.protected.text.split(" ")]
+    spans = list(itertools.starmap(range, itertools.pairwise(itertools.accumulate(lengths, initial=0))))
+    wishes: dict[Wish, Aims] = {}
+    for each, aim in aims.items():
+        wish = Wish(str(attribute_of(each)), tuple(spans[word] for word in sorted(aim.words or ())))
+        wishes[wish] = {**wishes.get(wish, {}), each: aim}
+    return wishes

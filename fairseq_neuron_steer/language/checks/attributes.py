@@ -1,0 +1,290 @@
+"""The attributes that a steering file may name: which sentences each concerns, and whether an edited one has it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from fairseq_neuron_steer.language.checks import german_roles
+from fairseq_neuron_steer.language.checks.fault import Fault
+from fairseq_neuron_steer.language.checks.german_nouns import is_noun, is_plural, people, person_gender, stem
+from fairseq_neuron_steer.language.detectors import german_address, german_subject
+from fairseq_neuron_steer.language.detectors.german_clauses import is_finite, main_verb, subject_of
+from fairseq_neuron_steer.language.detectors.german_tense import tense, tense_of
+from fairseq_neuron_steer.language.detectors.german_voice import is_passive_auxiliary
+from fairseq_neuron_steer.language.paraphrase.lexicon import noun_kind
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Token
+
+_YOU = re.compile(r"\b(you|your|yours|yourself|yourselves|y['’]all|ya|u|ur)\b", re.IGNORECASE)
+_SEVERAL = re.compile(
+    r"\b(you (guys|all|both|two|folks|people)|(both|all) of you|yourselves|y['’]all)\b", re.IGNORECASE
+)
+_OTHERS = re.compile(r"\b(she|her|hers|they|them|their|it|its|these|those)\b", re.IGNORECASE)
+_SETTLED_GENDER = {
+    "feminine": re.compile(r"\b(he|his|himself|mr)\b", re.IGNORECASE),
+    "masculine": re.compile(r"\b(she|her(?= \w)|herself|mrs|ms)\b", re.IGNORECASE),
+}
+_BY = re.compile(r"\bby\b", re.IGNORECASE)
+_NO_PASSIVE = re.compile(r"ha(ve|s|d|ving)|'ve|costs?|lack(s|ed)?|resemble[sd]?|last(s|ed)?|weigh(s|ed)?|got|gets?")
+
+
+class Concern(Enum):
+    """MAYBE gets one try, and stays plain if that fails."""
+
+    NO, MAYBE, YES = range(3)
+
+
+class Wish(NamedTuple):
+    """An attribute, and where in the source the words that it is aimed at stand: at none for the whole sentence."""
+
+    attribute: str
+    spans: tuple[range, ...] = ()
+
+
+@dataclass(frozen=True)
+class Case:
+    """An English sentence and its plain German translation. `source` is parsed only for the rules that need it."""
+
+    text: str
+    source: Doc | None
+    plain: Doc
+
+    def aimed(self, wish: Wish) -> list[Token]:
+        return [word for word in self.source or () if word.is_alpha and any(word.idx in span for span in wish.spans)]
+
+    def address(self, doc: Doc) -> set[str]:
+        has_you, has_others = _YOU.search(self.text), _OTHERS.search(self.text)
+        return german_address.forms(doc, None if has_you and has_others else bool(has_you))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Rules of one `family` contradict each other. `may_concern` sees the source and its translation, unparsed."""
+
+    family: str
+    value: str
+    concern: Callable[[Case, Wish, str], Concern]
+    holds: Callable[[Case, Wish, str, Doc], bool]
+    may_concern: Callable[[str, str], object] = lambda *_: True
+    parses_source: bool = True
+
+
+def _may_address(source: str, plain: str) -> object:
+    """A command has no "you"."""
+    return _YOU.search(source) or german_address.CUE.search(plain)
+
+
+def _address_concern(case: Case, _: Wish, value: str) -> Concern:
+    forms = case.address(case.plain)
+    if not forms:
+        return Concern.MAYBE if _YOU.search(case.text) else Concern.NO
+    return Concern.NO if forms in ([{"Sie"}] if value == "formal" else [{"du"}, {"ihr"}]) else Concern.YES
+
+
+def _has_address(case: Case, _: Wish, value: str, edited: Doc) -> bool:
+    informal = [{"du"}, {"ihr"}] if _SEVERAL.search(case.text) else [{"du"}]
+    return case.address(edited) in ([{"Sie"}] if value == "formal" else informal)
+
+
+def _werden_passives(doc: Doc) -> int:
+    return sum(map(is_passive_auxiliary, doc))
+
+
+def _agent_passives(case: Case, wish: Wish) -> list[Token]:
+    """A passive with no agent has no active."""
+    verbs = [word.head for word in case.source or () if word.dep_ == "agent" and word.head.dep_ not in ("acl", "amod")]
+    return [verb for verb in verbs if not wish.spans or any(verb in (w, *w.ancestors) for w in case.aimed(wish))]
+
+
+def _active_concern(case: Case, wish: Wish, _: str) -> Concern:
+    clauses = [clause for clause in german_roles.passives(case.plain) if clause.agents]
+    if not clauses:
+        return Concern.NO
+    return (
+        Concern.YES
+        if _agent_passives(case, wish) and _werden_passives(case.plain)
+        else Concern.MAYBE
+        if _agent_passives(case, wish)
+        else Concern.NO
+    )
+
+
+def _is_active(case: Case, wish: Wish, _: str, edited: Doc) -> bool:
+    before, after = german_roles.passives(case.plain), german_roles.passives(edited)
+    return len(after) <= len(before) - min(len(_agent_passives(case, wish)), sum(bool(each.agents) for each in before))
+
+
+def _passive_concern(case: Case, wish: Wish, _: str) -> Concern:
+    source = case.source or ()
+    verbs = [word.head for word in source if word.dep_ == "dobj" and not word.lower_.endswith(("self", "selves"))]
+    verbs = [verb for verb in verbs if any(child.dep_ == "nsubj" for child in verb.children)]
+    verbs = [verb for verb in verbs if not _NO_PASSIVE.fullmatch(verb.lower_)]
+    if wish.spans:
+        return Concern.YES if any(set(verbs) & {word, *word.ancestors} for word in case.aimed(wish)) else Concern.NO
+    main = main_verb(case.plain)
+    if any(word.dep_ == "auxpass" and word.head.dep_ == "ROOT" for word in source) or (
+        main is not None and is_passive_auxiliary(main)
+    ):
+        return Concern.NO
+    return Concern.YES if any(verb.dep_ == "ROOT" for verb in verbs) else Concern.NO
+
+
+def _is_passive(case: Case, _: Wish, __: str, edited: Doc) -> bool:
+    return _werden_passives(edited) > _werden_passives(case.plain)
+
+
+def _counterpart(word: Token, peers: Sequence[Token], others: Sequence[Token]) -> Token | None:
+    """Of `others`, the one that stands where `word` does among its `peers`."""
+    if len(peers) == len(others) and word in peers:
+        return others[list(peers).index(word)]
+    return min(others, key=lambda each: abs(each.i / len(each.doc) - word.i / len(word.doc)), default=None)
+
+
+def _aimed_verbs(case: Case, wish: Wish, doc: Doc) -> list[Token]:
+    if not wish.spans:
+        return [verb for verb in [main_verb(doc)] if verb is not None]
+    clauses = [word for word in case.source or () if any(child.dep_.startswith("nsubj") for child in word.children)]
+    heads = (next((each for each in (w, *w.ancestors) if each in clauses), w) for w in case.aimed(wish))
+    found = (_counterpart(head, clauses, list(filter(is_finite, doc))) for head in heads)
+    return [verb for verb in found if verb is not None]
+
+
+def _tense_concern(case: Case, wish: Wish, value: str) -> Concern:
+    """Commands, futures and conditionals are left alone."""
+    verbs = [verb for verb in _aimed_verbs(case, wish, case.plain) if not german_address.is_command(verb)]
+    other = "present" if value == "past" else "past"
+    return Concern.YES if any(tense_of(verb) == other for verb in verbs) else Concern.NO
+
+
+def _has_tense(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
+    return {tense_of(verb) for verb in _aimed_verbs(case, wish, edited)} == {value}
+
+
+def _is_person(word: Token) -> bool:
+    return word.pos_ in ("NOUN", "PROPN") and "person" in map(noun_kind, (word.lower_, word.lower_.removesuffix("s")))
+
+
+def _aimed_nouns(case: Case, wish: Wish) -> list[Token]:
+    """In the plain translation."""
+    nouns = [word for word in case.source or () if word.pos_ in ("NOUN", "PROPN") and word.dep_ != "compound"]
+    persons, theirs = list(filter(_is_person, nouns)), people(case.plain)
+    found = []
+    for word in case.aimed(wish):
+        word = word.head if word.dep_ in ("compound", "det", "amod") else word
+        if word in persons and len(persons) == len(theirs):
+            found.append(_counterpart(word, persons, theirs))
+        else:
+            found.append(_counterpart(word, nouns, list(filter(is_noun, case.plain))))
+    return [noun for noun in dict.fromkeys(found) if noun is not None]
+
+
+def _twin(noun: Token, edited: Doc) -> Token | None:
+    """A noun of the plain translation in the edited one, where it may have moved or become another word."""
+    mine, theirs = list(filter(is_noun, noun.doc)), list(filter(is_noun, edited))
+    if same := [each for each in theirs if stem(each.text) == stem(noun.text)]:
+        return _counterpart(noun, [each for each in mine if stem(each.text) == stem(noun.text)], same)
+    stems, their_stems = ({stem(each.text) for each in nouns} for nouns in (mine, theirs))
+    gone, new = [n for n in mine if stem(n.text) not in their_stems], [n for n in theirs if stem(n.text) not in stems]
+    return _counterpart(noun, gone, new)
+
+
+def _leading_person(doc: Doc) -> list[Token]:
+    """The subject if it is a person, and otherwise the first person."""
+    verb, persons = main_verb(doc), people(doc)
+    subject = None if verb is None else subject_of(verb)
+    return [subject] if subject is not None and subject in persons else persons[:1]
+
+
+def _gender_concern(case: Case, wish: Wish, value: str) -> Concern:
+    if wish.spans:
+        genders = {person_gender(noun) for noun in _aimed_nouns(case, wish)}
+        return Concern.NO if genders == {value} else Concern.YES
+    if not any(map(_is_person, case.source or ())) or _SETTLED_GENDER[value].search(case.text):
+        return Concern.NO
+    return Concern.YES if any(person_gender(noun) != value for noun in _leading_person(case.plain)) else Concern.NO
+
+
+def _has_gender(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
+    nouns = [_twin(noun, edited) for noun in _aimed_nouns(case, wish)] if wish.spans else _leading_person(edited)
+    return {None if noun is None else person_gender(noun) for noun in nouns} == {value}
+
+
+def _number_concern(case: Case, wish: Wish, value: str) -> Concern:
+    """Only what can be counted, and is not counted already."""
+    if wish.spans:
+        return Concern.NO if {is_plural(n) for n in _aimed_nouns(case, wish)} == {value == "plural"} else Concern.YES
+    subjects = (word for word in case.source or () if word.dep_.startswith("nsubj") and word.head.dep_ == "ROOT")
+    subject = next(subjects, None)
+    if subject is None or subject.pos_ != "NOUN" or german_subject.number(case.plain) in (value, "none"):
+        return Concern.NO
+    if subject.tag_ == ("NNS" if value == "plural" else "NN") or any(
+        c.dep_ in ("nummod", "conj") for c in subject.children
+    ):
+        return Concern.NO
+    return Concern.YES if value == "singular" or noun_kind(subject.lower_) else Concern.MAYBE
+
+
+def _has_number(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
+    if not wish.spans:
+        return german_subject.number(edited) == value
+    twins = [_twin(noun, edited) for noun in _aimed_nouns(case, wish)]
+    return {None if noun is None else is_plural(noun) for noun in twins} == {value == "plural"}
+
+
+RULES = {
+    "passive2active": Rule("voice", "active", _active_concern, _is_active, lambda source, _: _BY.search(source)),
+    "active2passive": Rule("voice", "passive", _passive_concern, _is_passive),
+    **{
+        name: Rule("address", name, _address_concern, _has_address, _may_address, False)
+        for name in ("informal", "formal")
+    },
+    **{name: Rule("tense", name, _tense_concern, _has_tense, parses_source=False) for name in ("past", "present")},
+    **{name: Rule("gender", name, _gender_concern, _has_gender) for name in ("feminine", "masculine")},
+    **{name: Rule("number", name, _number_concern, _has_number) for name in ("singular", "plural")},
+}
+
+
+def concern(case: Case, wish: Wish) -> Concern:
+    rule = RULES[wish.attribute]
+    return rule.concern(case, wish, rule.value)
+
+
+def holds(case: Case, wish: Wish, edited: Doc) -> bool:
+    rule = RULES[wish.attribute]
+    return rule.holds(case, wish, rule.value, edited)
+
+
+def moved(case: Case, wishes: Sequence[Wish], edited: Doc) -> Iterator[Fault]:
+    """The attributes that changed unasked."""
+    plain, asked = case.plain, {RULES[wish.attribute].family for wish in wishes}
+    before, after = case.address(plain), case.address(edited)
+    if "address" not in asked and after != before and (before or not _YOU.search(case.text)):
+        yield Fault(
+            "address", f"it changed from {'/'.join(sorted(before)) or 'none'} to {'/'.join(sorted(after)) or 'none'}"
+        )
+    if "tense" not in asked and "none" != tense(plain) != tense(edited) and not _is_command(plain):
+        yield Fault("tense", f"it changed from {tense(plain)} to {tense(edited)}")
+    if "voice" not in asked and _werden_passives(plain) != _werden_passives(edited):
+        yield Fault("voice", "a passive is lost or added")
+    for noun in people(plain):
+        twin = _twin(noun, edited)
+        gender = None if twin is None else person_gender(twin)
+        is_asked = any(w.attribute == gender and (not w.spans or noun in _aimed_nouns(case, w)) for w in wishes)
+        if twin is not None and gender not in (None, person_gender(noun)) and not is_asked:
+            yield Fault("gender", f"'{noun.text}' became '{twin.text}'")
+    if "number" not in asked:
+        for noun in filter(is_noun, plain):
+            twin = _twin(noun, edited)
+            is_same_word = twin is not None and stem(twin.text) == stem(noun.text) and twin.text != noun.text
+            if twin is not None and is_same_word and is_plural(twin) != is_plural(noun):
+                yield Fault("plural", f"'{noun.text}' became '{twin.text}'")
+
+
+def _is_command(doc: Doc) -> bool:
+    verb = main_verb(doc)
+    return verb is not None and german_address.is_command(verb)

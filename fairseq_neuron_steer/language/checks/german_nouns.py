@@ -1,0 +1,181 @@
+"""German nouns: which ones name a woman or a man, and whether their articles fit them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from fairseq_neuron_steer.language.checks.vocabulary import with_umlaut, zipf
+from fairseq_neuron_steer.language.detectors.german_clauses import feature
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc, Token
+
+_PLAIN_VOWELS = str.maketrans("äöü", "aou")
+_WOMAN = re.compile(r"\w*(frau(en)?|schwestern?|m[uü]tter|t[oö]chter|damen?|hebammen?)")
+_MAN = re.compile(r"\w*(mann(es)?|männern?|v[aä]ter|br[uü]der|herr(en|n)?)")
+# These are adjectives, whose gender only the article shows.
+_ADJECTIVAL = re.compile(
+    r"\w*(angestellt|vorsitzend|abgeordnet|verdächtig|angeklagt|jugendlich|erwachsen|reisend|studierend|bekannt|"
+    r"verwandt|beauftragt|vorgesetzt|sachverständig|fremd|freiwillig|überlebend|gefangen|auszubildend)e[rn]?"
+)
+_AGENT_SUFFIX = re.compile(r"\w{2,}(er|ist|ent|ant|eur|or|log|at|är|ekt|graf|eut)")
+_FEMININE_SUFFIX = re.compile(r"\w{2,}(ung|heit|keit|schaft|[st]ion|tät)")
+
+# What each ending of an article allows: m, f, n or plural, with Nominative, Accusative, Dative or Genitive.
+_ENDINGS = {"e": "fN fA pN pA", "er": "mN fD fG pG", "en": "mA pD", "em": "mD nD", "es": "nN nA mG nG", "": "mN nN nA"}
+_DEFINITE = {"die": "e", "der": "er", "den": "en", "dem": "em", "das": "es", "des": "es"}
+_ARTICLE = re.compile(r"(?P<stem>[mdsk]?ein|ihr|unser|eu(?:er|r)|dies|jed|welch)(?P<ending>e[mnrs]?|)")
+_CONTRACTED = {"vom": "mD nD", "zum": "mD nD", "beim": "mD nD", "im": "mD nD", "am": "mD nD", "zur": "fD"}
+_CASE_OF_ROLE = {"sb": "N", "oa": "A", "da": "D", "ag": "G"}
+_CASE_AFTER = dict.fromkeys(["von", "mit", "bei", "zu", "aus", "nach", "seit"], "D") | dict.fromkeys(
+    ["für", "durch", "gegen", "ohne"], "A"
+)
+
+
+def stem(word: str) -> str:
+    """The same for a noun's cases, numbers and genders: Arzt, Ärzten, Ärztin."""
+    plain = word.casefold().rpartition("-")[2].translate(_PLAIN_VOWELS)
+    return re.sub(r"(?<=...)(in|e|n|s|r)+$", "", plain)
+
+
+def is_noun(token: Token) -> bool:
+    return token.tag_ in ("NN", "NE")
+
+
+def person_gender(noun: Token) -> str | None:
+    """ "feminine" or "masculine" for a noun for people that has both forms."""
+    word = noun.lower_.rpartition("-")[2]
+    if not noun.text[0].isupper() or not is_noun(noun):
+        return None
+    if _ADJECTIVAL.fullmatch(word):
+        genders = {reading[0] for reading in _readings(noun)} - {"n"}
+        return "feminine" if "f" in genders and "m" not in genders else "masculine" if "m" in genders else None
+    return _gender_by_form(word)
+
+
+def people(doc: Doc) -> list[Token]:
+    return [token for token in doc if person_gender(token)]
+
+
+@lru_cache(4096)
+def _gender_by_form(word: str) -> str | None:
+    if _WOMAN.fullmatch(word) or ((found := re.fullmatch(r"(\w+?)in(nen)?", word)) and _takes_in(found[1])):
+        return "feminine"
+    bases = {word, *(word.removesuffix(ending) for ending in ("e", "n", "s", "en", "es", "er"))}
+    forms = (form for base in bases for form in (base, *with_umlaut(base)))
+    return "masculine" if _MAN.fullmatch(word) or any(map(_takes_in, forms)) else None
+
+
+def _takes_in(base: str) -> bool:
+    """Whether this, or the last part of it, makes a woman's noun with -in. "Termin" has no "Terminnen"."""
+    for start in (0, *range(3, len(base) - 3)):
+        last = base[start:]
+        has_plural = zipf(f"{last}innen", "de") or (not start and _AGENT_SUFFIX.fullmatch(last))
+        if len(last) > 3 and zipf(f"{last}in", "de") and has_plural:
+            return True
+    return False
+
+
+def article_of(noun: Token) -> Token | None:
+    """By word order, since the parser stumbles over just the phrases that are wrong."""
+    for word in reversed(noun.doc[max(0, noun.i - 4) : noun.i]):
+        if word.tag_ in ("ART", "PPOSAT", "PDAT", "APPRART") or _is_possessive(word):
+            return word
+        if word.tag_ != "ADJA":
+            return None
+    return None
+
+
+def _is_possessive(word: Token) -> bool:
+    return re.fullmatch(r"dein(e[mnrs]?)?|eure[mnrs]?", word.lower_) is not None
+
+
+def _allowed_by(article: Token) -> set[str]:
+    word = article.lower_
+    if word in _CONTRACTED:
+        return set(_CONTRACTED[word].split())
+    if word in _DEFINITE:
+        allowed = set(_ENDINGS[_DEFINITE[word]].split())
+        return allowed - {"das": {"mG", "nG"}, "des": {"nN", "nA"}}.get(word, set())
+    if (found := _ARTICLE.fullmatch(word)) is None:
+        return set()
+    allowed = set(_ENDINGS[found["ending"]].split())
+    if found["stem"] not in ("dies", "jed", "welch") and found["ending"]:
+        allowed -= {"mN", "nN", "nA"}
+    return {each for each in allowed if each[0] != "p" or found["stem"] not in ("ein", "jed")}
+
+
+def _cases(noun: Token) -> str:
+    article = article_of(noun)
+    if article is not None and article.i and article.nbor(-1).lower_ in _CASE_AFTER:
+        return _CASE_AFTER[article.nbor(-1).lower_]
+    return _CASE_OF_ROLE.get(noun.dep_, "NADG")
+
+
+def _readings(noun: Token) -> set[str]:
+    """What the article allows in the noun's place in its clause."""
+    article = article_of(noun)
+    return {each for each in _allowed_by(article) if each[1] in _cases(noun)} if article is not None else set()
+
+
+def _forms(noun: Token, plain: Doc) -> set[str] | None:
+    """The genders and cases that the noun itself can have, if that is known."""
+    word = noun.lower_.rpartition("-")[2]
+    gender = None if _ADJECTIVAL.fullmatch(word) else _gender_by_form(word)
+    twins = [each for each in plain if each.lower_ == noun.lower_]
+    seen = {reading[0] for each in twins for reading in _readings(each)}
+    if gender == "feminine" or _FEMININE_SUFFIX.fullmatch(word):
+        genders = {"p"} if word.endswith("n") and not word.endswith(("in", "ion")) else {"f"}
+    elif gender == "masculine" and (not seen or seen & {"m", "p"}):
+        return _forms_of_a_man(word)
+    elif seen and not _ADJECTIVAL.fullmatch(word):
+        # "Fenster" and "Wagen" are their own plurals.
+        genders = seen | ({"m", "n", "p"} if word.endswith(("er", "en", "el")) and seen != {"f"} else set())
+    else:
+        return None
+    return {gender + case for gender in genders for case in "NADG"}
+
+
+def _forms_of_a_man(word: str) -> set[str]:
+    if word.endswith(("er", "el")):
+        return {"mN", "mA", "mD", "pN", "pA", "pG"}
+    if word.endswith("n") and not word.endswith(("mann", "än", "on")):
+        return {"mA", "mD", "mG", "pN", "pA", "pD", "pG"}
+    if word.endswith("e"):
+        return (
+            {"mN"} if zipf(word[:-1], "de") < zipf(word, "de") or word.endswith(("oge", "nde")) else {"pN", "pA", "pG"}
+        )
+    return {"mG", "pN", "pA", "pD", "pG"} if word.endswith("s") else {"mN", "mA", "mD"}
+
+
+def disagreements(plain: Doc, edited: Doc) -> Iterator[str]:
+    """The phrases of `edited` whose article or relative pronoun does not fit the noun, and that `plain` lacks."""
+    for noun in edited:
+        if not is_noun(noun) or edited[noun.i + 1 : noun.i + 2].text == "-":
+            continue
+        article, forms = article_of(noun), _forms(noun, plain)
+        if article is not None and forms is not None and (allowed := _allowed_by(article)):
+            phrase = edited[article.i : noun.i + 1].text
+            twins = [
+                each
+                for each in plain
+                if each.text == noun.text and (own := article_of(each)) is not None and own.lower_ == article.lower_
+            ]
+            if (not (allowed & forms) and not twins) or (
+                not (_readings(noun) & forms) and all(_cases(each) != _cases(noun) for each in twins)
+            ):
+                yield phrase
+        relative = edited[noun.i + 1 : noun.i + 3]
+        if person_gender(noun) and len(relative) == 2 and relative[1].tag_ == "PRELS":
+            pronoun, phrase = relative[1], edited[noun.i : noun.i + 3].text
+            case = _CASE_OF_ROLE.get(pronoun.dep_, "NADG")
+            fits = {each[0] for each in _allowed_by(pronoun) if each[1] in case}
+            if forms and fits and not fits & {each[0] for each in forms} and phrase not in plain.text:
+                yield phrase
+
+
+def is_plural(noun: Token) -> bool:
+    return feature(noun, "Number") == "Plur"

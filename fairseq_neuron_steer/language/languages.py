@@ -1,0 +1,61 @@
+"""What the checks know of each language without a parser. A language that is not here gets fewer checks."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+    # Words that negate a clause.
+    negation: re.Pattern[str]
+    # Other ways to say no, which a translation may use in their place.
+    soft_negation: re.Pattern[str]
+    # For 0, 1, 2 and so on, how the words for that number begin, with spaces between.
+    number_words: str
+    # Characters for each one of the English.
+    length: float = 1.0
+
+
+def _words(alternatives: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(alternatives.split())})(?!\w)", re.IGNORECASE)
+
+
+LANGUAGES = {
+    "en": Language(
+        "English",
+        _words(r"not \w+n['’]t cannot never nobody nothing none neither nowhere no(?=[\s-]\w) (?:do|did|is|ca|wo)nt"),
+        _words(r"no without hardly only nor un(?!der|til|it)\w+ i[mn]\w+ble \w+less fail\w* lack\w*"),
+        "zero one two three four five six seven eight nine ten eleven twelve",
+    ),
+    "de": Language(
+        "German",
+        _words(r"nichts? kein\w* nie niemals niemand\w* nirgend\w+ weder"),
+        _words(
+            r"nein ohne kaum erst nur egal außer nicht\w+ un(?!d\b|s\b|ser|ter|ion|ivers|gefähr)\w+ \w+(?:los|frei)\w* "
+            r"fehl\w+ mangel\w* verbot\w+ \w*weiger\w+ wenig\w* ausgeschlossen"
+        ),
+        "null ein|erst zwei|beide|doppel drei|dritt vier fünf sechs sieben|siebt acht neun zehn elf zwölf dreizehn "
+        "vierzehn fünfzehn sechzehn siebzehn achtzehn neunzehn zwanzig",
+        1.15,
+    ),
+    "fr": Language(
+        "French",
+        _words(r"pas jamais rien aucun\w* nul\w* ni guère"),
+        _words(r"non ne n(?=['’]) sans personne seul\w* i[mn]\w+bles? manqu\w+ interdit\w* refus\w* peu"),
+        "zéro un|premi deux|second trois quatre|quatri cinq six sept huit neuf|neuvi dix onze douze",
+        1.15,
+    ),
+}
+
+
+def plain_code(lang: str | None) -> str:
+    """ "de" for mBART's "de_DE" and NLLB's "deu_Latn". Anything that is no language's code stays as it is."""
+    if not lang or len(lang) == 2:
+        return (lang or "").lower()
+    import langcodes
+
+    first = re.split("[_-]", lang)[0]
+    return langcodes.standardize_tag(first, macro=True) if langcodes.tag_is_valid(first) else lang
