@@ -3,12 +3,15 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --build-constraint .venv/torch.txt
 EDITABLE := --config-settings editable_mode=compat --editable
-PIPELINES := de_core_news_md en_core_web_md
+INSTALL_PIPELINE := CONDA='$(CONDA)' sh scripts/install_pipelines.sh $(BIN)/python
 
-.PHONY: demo setup test lint test-conda
+.PHONY: demo playground setup test lint test-conda
 
 demo: .venv/main.done
 	$(BIN)/python scripts/demo.py
+
+playground: .venv/serve.done
+	$(BIN)/neuron-steer serve --model google-t5/t5-small
 
 setup: .venv/extras.done
 
@@ -35,13 +38,19 @@ test-conda: .conda/done
 	$(INSTALL) $(EDITABLE) .
 	@# fairseq looks for a --user-dir given by name beside itself, where an editable install leaves nothing.
 	ln -sfn "$(CURDIR)/fairseq_neuron_steer" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/"
+	$(INSTALL_PIPELINE) de_core_news_md
 	touch $@
 
-.venv/extras.done: .venv/main.done
+.venv/serve.done: .venv/main.done
+	$(INSTALL) $(EDITABLE) '.[serve]'
+	@# Checks of voice and of aimed edits parse the source too.
+	$(INSTALL_PIPELINE) en_core_web_md
+	touch $@
+
+.venv/extras.done: .venv/serve.done
 	$(INSTALL) $(EDITABLE) '.[language,reports,serve,cluster,benchmark,dev]'
 	@# A peer for tests and benchmarks. Its own pins are years old.
 	$(INSTALL) --no-deps neurox==1.0.9 imbalanced-learn==0.14.2 sklearn-compat==0.1.6
-	CONDA='$(CONDA)' sh scripts/install_pipelines.sh $(BIN)/python $(PIPELINES)
 	touch $@
 
 .conda/done: environment.yml setup.cfg
