@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from fairseq_neuron_steer.cli.model_options import add_folder_options, splitting
+from fairseq_neuron_steer.cli.model_options import add_folder_options, splitting, with_revision
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,8 @@ def run_fairseq(command: str, args: argparse.Namespace) -> None:
     from fairseq_neuron_steer.translator import LENGTH_LIMIT
 
     import_user_dir(args.user_dir)
-    folder = ModelFolder.find(args.model, args.checkpoint, args.source_lang, args.target_lang, splitting(args))
+    model = with_revision(args.model, args.revision)
+    folder = ModelFolder.find(model, args.checkpoint, args.source_lang, args.target_lang, splitting(args))
     state, task = folder.open()
     settings = {"user_dir": Path(__file__).parent.parent, "path": os.pathsep.join(map(str, folder.checkpoints))}
     for step, own in folder.text_settings(task).items():

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.edits.settings import RunSettings
 from fairseq_neuron_steer.experiments.model import ModelSource
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.text.splitting import Splitting
 
 if TYPE_CHECKING:
     from fairseq_neuron_steer.translator import Translator
 
+HUGGING_FACE = "a Hugging Face name, such as Helsinki-NLP/opus-mt-en-de, or a folder that save_pretrained wrote"
 _SPLITTING = {
     "moses": "tokenise with Moses before BPE",
     "dash-splits": "let Moses write well @-@ known",
@@ -21,11 +24,27 @@ _SPLITTING = {
 }
 
 
+def add_revision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--revision", help="a branch, tag or commit on the hub; the same as NAME@REVISION")
+
+
+def with_revision(model: str, revision: str | None) -> str:
+    """NAME@REVISION is how sweeps, workers and Python take a revision."""
+    if revision is None:
+        return model
+    if os.path.exists(model):
+        raise UserError(f"--revision is for a name on the hub, and {model} is on this disk; drop it")
+    if "@" in model:
+        raise UserError(f"{model} names its revision already; drop --revision")
+    return f"{model}@{revision}"
+
+
 def add_folder_options(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    parser.add_argument("--model", required=required, help="a model folder, or a name such as google-t5/t5-small")
+    parser.add_argument("--model", required=required, help=f"a model folder; or {HUGGING_FACE}")
+    add_revision(parser)
     parser.add_argument("--checkpoint", metavar="FILE", help="in the folder (default: model.pt, or model1.pt and on)")
     parser.add_argument("-s", "--source-lang", metavar="LANG", help="default: the model's own")
-    parser.add_argument("-t", "--target-lang", metavar="LANG", help="default: the model's own; for T5 de, fr or ro")
+    parser.add_argument("-t", "--target-lang", metavar="LANG", help="default: the model's own, if it has only one")
     parser.add_argument(
         "--user-dir", metavar="DIR", help="a package that registers an architecture or edit of your own"
     )
@@ -47,7 +66,8 @@ def add_model_options(parser: argparse.ArgumentParser, required: bool = True) ->
 def model_source(args: argparse.Namespace) -> ModelSource:
     run = RunSettings.from_flags(RunSettings.flags_in(args))
     languages = args.source_lang, args.target_lang
-    return ModelSource(args.model, args.checkpoint, *languages, run, args.device, args.user_dir, splitting(args))
+    model = args.model and with_revision(args.model, args.revision)
+    return ModelSource(model, args.checkpoint, *languages, run, args.device, args.user_dir, splitting(args))
 
 
 def load_model(args: argparse.Namespace, model: str | None = None) -> Translator:
@@ -55,7 +75,7 @@ def load_model(args: argparse.Namespace, model: str | None = None) -> Translator
     source = model_source(args)
     if model is None:
         return source.load()
-    from fairseq_neuron_steer.modeling.saved_task import UnknownLanguageError
+    from fairseq_neuron_steer.modeling.languages import UnknownLanguageError
 
     other = replace(source, model=model, checkpoint=None, splitting=Splitting())
     try:

@@ -15,7 +15,7 @@ from fairseq.sequence_generator import EnsembleModel, SequenceGenerator
 from torch import Tensor, nn
 
 from fairseq_neuron_steer.engine.cpu.jobs import BeamRules
-from fairseq_neuron_steer.engine.cpu.layout import WIDEST_BEAM
+from fairseq_neuron_steer.engine.cpu.layout import GIVEN, WIDEST_BEAM
 from fairseq_neuron_steer.engine.cpu.matrices import checksums
 from fairseq_neuron_steer.engine.cpu.program import Team
 from fairseq_neuron_steer.engine.cpu.scheduler import WORKER_NAME, Scheduler
@@ -23,6 +23,7 @@ from fairseq_neuron_steer.engine.cpu.support import is_supported, sparse_layers
 from fairseq_neuron_steer.engine.cpu.training import TrainingLinear
 from fairseq_neuron_steer.engine.packed import PackedLinear, is_plain_linear
 from fairseq_neuron_steer.engine.requests import Result
+from fairseq_neuron_steer.modeling.tagged_task import TagForcing
 
 # The plain attributes that packing copies.
 _SETTINGS = (
@@ -94,7 +95,7 @@ def use_linears(linears: Linears | None, shadows: Mapping[nn.Module, Any]) -> No
 
 def is_plain_beam_search(generator: Any, models: Sequence[Any]) -> bool:
     return (
-        type(generator) is SequenceGenerator
+        (type(generator) is SequenceGenerator or type(generator).__bases__ == (TagForcing, SequenceGenerator))
         and type(generator.search) is BeamSearch
         and type(generator.model) is EnsembleModel
         and list(generator.model.models) == list(models)
@@ -114,6 +115,8 @@ def beam_rules(generator: Any, start: int, prefix: Sequence[int], limit: int, at
     is_known = all(0 <= token < generator.vocab_size for token in (start, *prefix))
     if generator.min_len > limit or {generator.eos, generator.pad} & set(prefix) or not is_known:
         return None
+    if prefix and isinstance(generator, TagForcing):
+        prefix = [prefix[0] + GIVEN, *prefix[1:]]
     penalties = generator.len_penalty * generator.normalize_scores, generator.unk_penalty
     return BeamRules(
         generator.beam_size,

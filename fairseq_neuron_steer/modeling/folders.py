@@ -16,9 +16,12 @@ from omegaconf import OmegaConf
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
-from fairseq_neuron_steer.modeling import t5_import
+from fairseq_neuron_steer.modeling import manifest
 from fairseq_neuron_steer.modeling.checkpoints import check_finite, loading_explained
+from fairseq_neuron_steer.modeling.importers.cache import cached_import
+from fairseq_neuron_steer.modeling.importers.repository import is_pretrained_folder
 from fairseq_neuron_steer.modeling.saved_task import DICTIONARIES, LANGUAGE_LISTS, saved_task, task_settings
+from fairseq_neuron_steer.modeling.tagged_task import SIDES, TaggedTask
 from fairseq_neuron_steer.modeling.tokenisers import SUBWORD_FILES, text_settings
 from fairseq_neuron_steer.text.splitting import Splitting
 
@@ -40,17 +43,12 @@ class ModelFolder:
         target_lang: str | None = None,
         splitting: Splitting | None = None,
     ) -> ModelFolder:
-        """`model` is a folder, a checkpoint in one, or a supported model's name. Join checkpoints with ":"."""
+        """`model` is a folder, a checkpoint in one, or a Hugging Face name or folder. Join checkpoints with ":"."""
         path = Path(model)
         if path.is_file():
             path, checkpoint = path.parent, checkpoint or path.name
-        elif not path.is_dir():
-            if (name := t5_import.hub_name(str(model))) is None:
-                raise UserError(
-                    f"{model} is neither a model folder nor a supported model; "
-                    f"check the path, or choose from {', '.join(t5_import.SUPPORTED_MODELS)}"
-                )
-            path = t5_import.cached_import(name, (target_lang or "de").lower())
+        elif not path.is_dir() or is_pretrained_folder(path):
+            path = cached_import(str(model), source_lang, target_lang)
         checkpoints = [path / name for name in checkpoint.split(os.pathsep)] if checkpoint else _checkpoints(path)
         if missing := [file for file in checkpoints if not file.is_file()]:
             raise UserError(f"{missing[0]}: no such checkpoint; check --checkpoint")
@@ -61,6 +59,8 @@ class ModelFolder:
     def files(self) -> list[Path]:
         """Every file that decides what the model does."""
         subwords = [name.format(lang="*") for name in SUBWORD_FILES]
+        if imported := manifest.Manifest.read(self.path):
+            subwords = [manifest.FILE, *imported.subwords]
         return [*self.checkpoints, *_matching(self.path, (*DICTIONARIES, *LANGUAGE_LISTS, *subwords))]
 
     def data_files(self) -> list[Path]:
@@ -77,9 +77,9 @@ class ModelFolder:
     def text_settings(self, task: Any, side: str = "source") -> dict[str, dict[str, Any] | None]:
         """fairseq's `tokenizer` and `bpe` for the "source" or the "target"."""
         own = task_settings(task)
-        languages = [own.source_lang, own.target_lang][:: 1 if side == "source" else -1]
+        languages = own.source_lang, own.target_lang
         splitting = self.splitting if side == "source" else replace(self.splitting, lowercase=None)
-        return text_settings(self.path, languages, getattr(task, f"{side}_dictionary"), splitting)
+        return text_settings(self.path, languages, SIDES.index(side), getattr(task, f"{side}_dictionary"), splitting)
 
     def load(self) -> tuple[Any, Any, list[Any]]:
         """The configuration, task and models, as fairseq's GeneratorHubInterface takes them."""
@@ -93,6 +93,8 @@ class ModelFolder:
                 )
             models.append(model)
         check_finite(models, paths)
+        if isinstance(task, TaggedTask):
+            task.use_plain_codes()
         cfg = OmegaConf.create({"dataset": {"max_tokens": None, "batch_size": 64}}, flags={"allow_objects": True})
         # Search starts from fairseq's defaults, not from whatever a training run had set.
         cfg.generation, cfg.task, cfg.model = GenerationConfig(), state["cfg"].task, saved.model

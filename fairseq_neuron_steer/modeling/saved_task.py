@@ -13,6 +13,8 @@ from omegaconf import open_dict
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.modeling.languages import UnknownLanguageError, matching_languages
+from fairseq_neuron_steer.modeling.tagged_task import TASK_NAME
 
 DICTIONARIES = ("dict*.txt", "model_dict*.txt")
 LANGUAGE_LISTS = ("*langs*.txt", "lang_list*.txt", "lang_dict*.txt")
@@ -29,10 +31,6 @@ _COMMAND_SETTINGS = (
     *("source_lang", "target_lang", "langs", "lang_pairs", *_STORED_PATHS),
     *("encoder_langtok", "decoder_langtok", "lang_tok_style", "lang_tok_replacing_bos_eos"),
 )
-
-
-class UnknownLanguageError(UserError):
-    pass
 
 
 def task_settings(task: Any) -> Any:
@@ -54,6 +52,9 @@ def saved_task(saved: Any, folder: Path, source_lang: str | None, target_lang: s
     """`saved` is the checkpoint's settings of its task, and is changed to fit the folder."""
     changes: dict[str, Any] = {"data": str(folder.resolve())}
     known = [file.name[5:-4] for file in sorted(folder.glob("dict.*.txt"))]
+    if task_name(saved) == TASK_NAME:
+        # Its model knows the languages.
+        known = []
     if is_multilingual := task_name(saved) == _MULTILINGUAL:
         _fill_defaults(saved)
         changes |= _moved_files(saved, folder, has_own_dictionaries=bool(known))
@@ -88,6 +89,7 @@ def _language(given: str, known: Collection[str], folder: Path) -> str:
     if given in known or not known:
         return given
     found = [lang for lang in known if given.casefold() in (lang.casefold(), lang.casefold().partition("_")[0])]
+    found = found or matching_languages(given, known)
     if len(found) != 1:
         raise UnknownLanguageError(f"{folder} has no language '{given}'; choose from {', '.join(found or known)}")
     return found[0]

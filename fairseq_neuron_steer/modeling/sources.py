@@ -14,6 +14,7 @@ from torch import Tensor
 from fairseq_neuron_steer.edits.aiming import split_inline
 from fairseq_neuron_steer.edits.interventions import Batch
 from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.modeling.tagged_task import TaggedTask
 from fairseq_neuron_steer.text import alignment
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 
@@ -64,7 +65,7 @@ class Sources:
                 raise UserError(
                     f"{sentence.place}: this model reads sub-word pieces, and the line is plain text; add --bpe "
                     "sentencepiece --sentencepiece-model FILE, or put that file in the model folder as "
-                    "sentencepiece.bpe.model"
+                    "sentencepiece.bpe.model; 'neuron-steer interactive --model FOLDER' adds any folder's own flags"
                 )
             words, word_of_piece = alignment.join_pieces(pieces, self._marks_starts)
             align = word_of_piece.copy
@@ -114,5 +115,6 @@ def text_ids(pieces: Iterable[str], dictionary: Any, controls: set[int]) -> list
 def control_tokens(task: Any, dictionary: Any) -> set[int]:
     """The tokens that are not text: padding, BOS, EOS, and the language tags of multilingual tasks and mBART."""
     tags = [style.format(lang) for lang in getattr(task, "langs", ()) for style in ("__{}__", "[{}]")]
+    tags += task.tags if isinstance(task, TaggedTask) else ()
     specials = dictionary.pad(), dictionary.bos(), dictionary.eos()
     return {*specials, *(dictionary.index(tag) for tag in tags if tag in dictionary)}

@@ -1,4 +1,4 @@
-"""T5 as a fairseq model, with incremental decoding.
+"""T5 and Flan-T5 as a fairseq model, with incremental decoding.
 
 Modules carry the names of their counterparts in fairseq's transformer, so the fast path reads both.
 """
@@ -16,8 +16,9 @@ from fairseq.dataclass import FairseqDataclass
 from fairseq.models import FairseqEncoder, FairseqEncoderDecoderModel, FairseqIncrementalDecoder
 from torch import Tensor, nn
 
-from fairseq_neuron_steer.files import formats
 from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.modeling.manifest import check_format
+from fairseq_neuron_steer.modeling.transformer import ACTIVATIONS
 
 MODEL_NAME = "t5"
 LANGUAGES = ("en", "de", "fr", "ro")
@@ -30,11 +31,18 @@ class T5Config(FairseqDataclass):
     width: int = 512
     ffn_width: int = 2048
     heads: int = 8
+    # 0 divides the width among the heads.
+    head_width: int = 0
     encoder_depth: int = 6
     decoder_depth: int = 6
     position_buckets: int = 32
     max_distance: int = 128
     norm_epsilon: float = 1e-6
+    activation: str = "relu"
+    gated: bool = False
+    tied_output: bool = True
+    scaled_output: bool = True
+    output_bias: bool = False
     max_length: int = 512
     task_prefix: list[int] = field(default_factory=list)
     prefix_lang: str = ""
@@ -44,8 +52,8 @@ class T5Config(FairseqDataclass):
 class _Linear(nn.Linear):
     """Weights always come from a checkpoint, and drawing random ones would double the start-up."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, bias=False)
+    def __init__(self, inputs: int, outputs: int, bias: bool = False) -> None:
+        super().__init__(inputs, outputs, bias)
 
     def reset_parameters(self) -> None:
         pass
@@ -94,7 +102,9 @@ class _Attention(nn.Module):
     def __init__(self, cfg: T5Config) -> None:
         super().__init__()
         self.num_heads = cfg.heads
-        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (_Linear(cfg.width, cfg.width) for _ in range(4))
+        inner = cfg.heads * cfg.head_width or cfg.width
+        self.q_proj, self.k_proj, self.v_proj = (_Linear(cfg.width, inner) for _ in range(3))
+        self.out_proj = _Linear(inner, cfg.width)
 
     def split_heads(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (self.num_heads, -1)).transpose(1, 2)
@@ -112,7 +122,6 @@ class _Attention(nn.Module):
 
 class _Layer(nn.Module):
     normalize_before = True
-    activation_fn = staticmethod(F.relu)
     # The feed-forward output passes float16's range. A power of two moves it inside without rounding.
     _HALF_HEADROOM = 64.0
 
@@ -121,9 +130,14 @@ class _Layer(nn.Module):
         self.self_attn_layer_norm, self.self_attn = _Norm(cfg), _Attention(cfg)
         self.final_layer_norm = _Norm(cfg)
         self.fc1, self.fc2 = _Linear(cfg.width, cfg.ffn_width), _Linear(cfg.ffn_width, cfg.width)
+        self.activation_fn = ACTIVATIONS[cfg.activation]
+        # In a gated layer, the activated fc1 multiplies this.
+        self.up_proj = _Linear(cfg.width, cfg.ffn_width) if cfg.gated else None
 
     def hidden_units(self, x: Tensor) -> Tensor:
-        return F.relu(self.fc1(self.final_layer_norm(x)), inplace=True)
+        x = self.final_layer_norm(x)
+        units = self.fc1(x).relu_() if self.activation_fn is F.relu else self.activation_fn(self.fc1(x))
+        return units if self.up_proj is None else units * self.up_proj(x)
 
     def ffn_output(self, units: Tensor) -> Tensor:
         if units.dtype == torch.float16:
@@ -212,9 +226,10 @@ class T5Decoder(FairseqIncrementalDecoder):
         self.position_bias = RelativeBias(cfg, bidirectional=False)
         self.layers = nn.ModuleList(_DecoderLayer(cfg) for _ in range(cfg.decoder_depth))
         self.layer_norm = _Norm(cfg)
-        self.output_projection = _Linear(cfg.width, len(dictionary))
-        self.output_projection.weight = embed_tokens.weight
-        self.output_scale = cfg.width**-0.5
+        self.output_projection = _Linear(cfg.width, len(dictionary), cfg.output_bias)
+        if cfg.tied_output:
+            self.output_projection.weight = embed_tokens.weight
+        self.output_scale = cfg.width**-0.5 if cfg.scaled_output else 1.0
         self.prefix_length = len(cfg.task_prefix)
         self.max_length = 2 * cfg.max_length
 
@@ -271,13 +286,18 @@ class T5Decoder(FairseqIncrementalDecoder):
 class T5Model(FairseqEncoderDecoderModel):
     @classmethod
     def build_model(cls, cfg: T5Config, task: Any) -> T5Model:
-        formats.check_version(cfg.format_version, "t5", "the imported model")
+        check_format(cfg.format_version, "the imported model")
         # The prefix decides the language, so another -t would be ignored in silence.
         asked = getattr(task.cfg, "target_lang", None)
         if cfg.prefix_lang and asked != cfg.prefix_lang and asked in LANGUAGES:
             raise UserError(
                 f"this T5 was imported for -t {cfg.prefix_lang}, not {asked}; import it again, or change -t"
             )
+        return cls.empty(cfg, task)
+
+    @classmethod
+    def empty(cls, cfg: T5Config, task: Any) -> T5Model:
+        """Only the dictionaries of `task` are read."""
         embed_tokens = nn.Embedding.from_pretrained(torch.empty(len(task.source_dictionary), cfg.width), freeze=False)
         return cls(
             T5Encoder(cfg, task.source_dictionary, embed_tokens), T5Decoder(cfg, task.target_dictionary, embed_tokens)

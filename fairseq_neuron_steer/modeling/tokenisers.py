@@ -1,20 +1,28 @@
 """The tokenisers that the plugin adds to fairseq, and which ones a model folder calls for."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from fairseq.data.encoders.moses_tokenizer import MosesTokenizer
+from fairseq.data.encoders.sentencepiece_bpe import SentencepieceBPE, SentencepieceConfig
 from fairseq.dataclass import FairseqDataclass
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.formats import refuse_lfs_pointer
-from fairseq_neuron_steer.text.alignment import CONTINUES
+from fairseq_neuron_steer.modeling.languages import two_letter_code
+from fairseq_neuron_steer.modeling.manifest import Manifest
+from fairseq_neuron_steer.text.alignment import CONTINUES, WORD_START
 from fairseq_neuron_steer.text.splitting import Splitting, is_character_level
 
 BPE_NAME = "bpecodes"
+TOKENIZER_NAME, TOKENIZER_FILE = "hf_tokenizer", "tokenizer.json"
+# A space, as byte-level BPE spells it.
+BYTE_SPACE = "Ġ"
 # The first that a folder holds is taken, so a language's own file comes before a shared one.
 SUBWORD_FILES = {
     "sentencepiece.bpe.{lang}.model": "sentencepiece",
@@ -55,6 +63,46 @@ class BpeCodes:
         return (text + " ").replace(CONTINUES + " ", "").rstrip()
 
 
+@dataclass
+class HfTokenizerConfig(FairseqDataclass):
+    hf_tokenizer: str = field(default="???", metadata={"help": "path to tokenizer.json"})
+
+
+class HfTokenizer:
+    """Hugging Face's tokenizer.json. Its pieces mark a word's start as sentencepiece's do, also in byte-level BPE."""
+
+    def __init__(self, cfg: HfTokenizerConfig) -> None:
+        from tokenizers import Tokenizer, decoders
+
+        content = Path(cfg.hf_tokenizer).read_bytes()
+        try:
+            self._tokenizer = Tokenizer.from_buffer(content)
+        except ValueError:
+            raise UserError(f"{cfg.hf_tokenizer} is not a whole {TOKENIZER_FILE}; import the model again") from None
+        self._is_byte_level = isinstance(self._tokenizer.decoder, decoders.ByteLevel)
+
+    def encode(self, text: str) -> str:
+        found = self._tokenizer.encode(text, add_special_tokens=False)
+        if self._is_byte_level:
+            return " ".join(found.tokens).replace(BYTE_SPACE, WORD_START)
+        return " ".join(
+            self._unknown(text[start:end]) if piece == "<unk>" else piece
+            for piece, (start, end) in zip(found.tokens, found.offsets, strict=True)
+        )
+
+    def _unknown(self, typed: str) -> str:
+        """An unknown piece keeps its spelling, as in sentencepiece, so that messages can name it."""
+        typed = "".join(typed.split())
+        return typed if typed and self._tokenizer.token_to_id(typed) is None else "<unk>"
+
+    def decode(self, text: str) -> str:
+        if not self._is_byte_level:
+            return text.replace(" ", "").replace(WORD_START, " ").strip()
+        decoded = self._tokenizer.decoder.decode(text.replace(WORD_START, BYTE_SPACE).split())
+        # Bytes can spell a line break or a tab, which would shift every later line or field of the output.
+        return re.sub(r"[^\S \xa0]", " ", decoded).strip()
+
+
 class Lowercase:
     def __init__(self, _cfg: Any) -> None:
         pass
@@ -70,32 +118,73 @@ class LowercasedMoses(MosesTokenizer):
         return super().encode(text).lower()
 
 
+class NormalisedMoses(MosesTokenizer):
+    """As for WMT19: quotes, dashes and full-width marks become plain ones first, and control characters go."""
+
+    def __init__(self, cfg: Any) -> None:
+        from sacremoses import MosesPunctNormalizer
+
+        super().__init__(cfg)
+        self._normaliser = MosesPunctNormalizer(
+            cfg.source_lang, pre_replace_unicode_punct=True, post_remove_control_chars=True
+        )
+
+    def encode(self, text: str) -> str:
+        return super().encode(self._normaliser.normalize(text))
+
+
+class LowercasedNormalisedMoses(NormalisedMoses):
+    """In the order of transformers."""
+
+    def encode(self, text: str) -> str:
+        return super().encode(text.lower())
+
+
 def text_settings(
-    folder: Path, languages: Sequence[str], dictionary: Any, given: Splitting
+    folder: Path, languages: Sequence[str], side: int, dictionary: Any, given: Splitting
 ) -> dict[str, dict[str, Any] | None]:
-    """fairseq's `tokenizer` and `bpe` that split text of the first of the two `languages` as in training."""
+    """fairseq's `tokenizer` and `bpe` that split text as in training: the source's for `side` 0, or the target's."""
+    own, other = languages[side], languages[1 - side]
     counts = dict(zip(dictionary.symbols, dictionary.count, strict=False))
-    files = (
-        (file, kind)
-        for name, kind in SUBWORD_FILES.items()
-        for file in sorted(folder.glob(name.format(lang=languages[0])))
-    )
-    file, kind = next(((file, kind) for file, kind in files if file.is_file()), (None, None))
-    if file is not None:
-        refuse_lfs_pointer(file)
-    bpe = {
-        "bpe": {"_name": BPE_NAME, "bpe_codes": str(file)},
-        "sentencepiece": {"_name": "sentencepiece", "sentencepiece_model": str(file)},
-        None: {"_name": "characters"} if is_character_level(counts) else None,
-    }[kind]
-    steps = given.completed(counts, kind)
+    if manifest := Manifest.read(folder):
+        bpe: dict[str, Any] | None = _bpe_settings(folder / manifest.subwords[side])
+        moses = manifest.moses or bool(given.dash_splits or given.escape)
+        usual = {"moses": moses, "dash_splits": True, "escape": True, "lowercase": manifest.lowercase}
+        steps = SimpleNamespace(**usual | {name: value for name, value in vars(given).items() if value is not None})
+    else:
+        files = (
+            (file, kind) for name, kind in SUBWORD_FILES.items() for file in sorted(folder.glob(name.format(lang=own)))
+        )
+        file, kind = next(((file, kind) for file, kind in files if file.is_file()), (None, None))
+        bpe = _bpe_settings(file) if file else {"_name": "characters"} if is_character_level(counts) else None
+        steps = SimpleNamespace(**vars(given.completed(counts, kind)))
     tokenizer: dict[str, Any] | None = {"_name": "lowercase"} if steps.lowercase else None
     if steps.moses:
         tokenizer = {
-            "_name": "moses_lowercase" if steps.lowercase else "moses",
-            "source_lang": languages[0].partition("_")[0],
-            "target_lang": languages[1].partition("_")[0],
+            "_name": "moses" + "_normalised" * bool(manifest and manifest.moses) + "_lowercase" * bool(steps.lowercase),
+            "source_lang": _moses_language(own),
+            "target_lang": _moses_language(other),
             "moses_no_dash_splits": not steps.dash_splits,
             "moses_no_escape": not steps.escape,
         }
     return {"tokenizer": tokenizer, "bpe": bpe}
+
+
+def split_by(file: Path, text: str) -> list[str]:
+    """`file` is a sentencepiece model or a tokenizer.json."""
+    if file.name == TOKENIZER_FILE:
+        return HfTokenizer(HfTokenizerConfig(hf_tokenizer=str(file))).encode(text).split()
+    return SentencepieceBPE(SentencepieceConfig(sentencepiece_model=str(file))).encode(text).split()
+
+
+def _bpe_settings(file: Path) -> dict[str, Any]:
+    refuse_lfs_pointer(file)
+    if file.name == TOKENIZER_FILE:
+        return {"_name": TOKENIZER_NAME, "hf_tokenizer": str(file)}
+    if file.suffix in (".model", ".spm"):
+        return {"_name": "sentencepiece", "sentencepiece_model": str(file)}
+    return {"_name": BPE_NAME, "bpe_codes": str(file)}
+
+
+def _moses_language(code: str) -> str:
+    return two_letter_code(code) or code.partition("_")[0]

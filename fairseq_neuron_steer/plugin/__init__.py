@@ -18,7 +18,7 @@ from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig
 from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
 
-from fairseq_neuron_steer.modeling import checkpoints, t5, tokenisers, unpickling
+from fairseq_neuron_steer.modeling import checkpoints, t5, tagged_task, tokenisers, transformer, unpickling
 from fairseq_neuron_steer.modeling.encoder import SteerableTransformerModel
 from fairseq_neuron_steer.plugin import commands
 from fairseq_neuron_steer.plugin.task import SteeredTranslationTask
@@ -39,12 +39,20 @@ def install() -> None:
 
 def _register() -> None:
     register_task("steered_translation", dataclass=TranslationConfig)(SteeredTranslationTask)
+    register_task(tagged_task.TASK_NAME, dataclass=TranslationConfig)(tagged_task.TaggedTask)
     register_model("steerable_transformer")(SteerableTransformerModel)
     register_model_architecture("steerable_transformer", "steerable_transformer")(base_architecture)
     register_model(t5.MODEL_NAME, dataclass=t5.T5Config)(t5.T5Model)
+    register_model(transformer.MODEL_NAME, dataclass=transformer.ImportedConfig)(transformer.ImportedTransformer)
+    register_bpe(tokenisers.TOKENIZER_NAME, dataclass=tokenisers.HfTokenizerConfig)(tokenisers.HfTokenizer)
     register_bpe(tokenisers.BPE_NAME, dataclass=tokenisers.BpeCodesConfig)(tokenisers.BpeCodes)
     register_tokenizer("lowercase", dataclass=FairseqDataclass)(tokenisers.Lowercase)
-    register_tokenizer("moses_lowercase", dataclass=MosesTokenizerConfig)(tokenisers.LowercasedMoses)
+    for name, moses in (
+        ("moses_lowercase", tokenisers.LowercasedMoses),
+        ("moses_normalised", tokenisers.NormalisedMoses),
+        ("moses_normalised_lowercase", tokenisers.LowercasedNormalisedMoses),
+    ):
+        register_tokenizer(name, dataclass=MosesTokenizerConfig)(moses)
     unpickling.allow_plain_records()
     # fairseq's list of imported user dirs. Named as one after its import, the package is "not globally unique".
     name, imported = __name__.partition(".")[0], vars(utils.import_user_module).setdefault("memo", set())

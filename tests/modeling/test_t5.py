@@ -8,13 +8,14 @@ import torch
 
 from fairseq_neuron_steer import Translator, UserError
 from tests.commands import fairseq, neuron_steer
-from tests.support import collated
+from tests.support import ROOT, collated
 
 LINES = [
     "The bridge was closed by the city after a lorry hit one of its pillars.",
     "Good morning!",
     "Type </s> to stop, or wait 3.5 seconds.",
 ]
+READY = ROOT / "user_dir_examples/t5-small/past.pt"
 PREFIX = "translate English to German: "
 
 
@@ -63,6 +64,7 @@ def test_the_fast_beam_has_the_plain_hypotheses_scores_and_attention(t5):
 def test_an_imported_french_folder_runs_in_stock_interactive(tmp_path):
     folder = tmp_path / "french"
     assert neuron_steer("import-model", "google-t5/t5-small", "--output", folder, "-t", "fr").status == 0
+    assert Translator.load(folder).info.fingerprint == torch.load(READY, weights_only=True)["fingerprint"]
     flags = ["-t", "fr", "--bpe=sentencepiece", "--sentencepiece-model", folder / "sentencepiece.bpe.model"]
     assert fairseq("interactive", folder, *flags, stdin="The house is small.").texts == ["La maison est petite."]
     assert "--bpe sentencepiece" in fairseq("interactive", folder, "-t", "fr", stdin="The house is small.").error

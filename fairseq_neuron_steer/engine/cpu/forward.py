@@ -68,7 +68,7 @@ class Forward:
         self.scratch = Scratch.for_rows(rows, max(stack.width, stack.ffn_width, stack.inner_width))
         self.states, self._normed, self._change = (rows_of(rows, stack.width) for _ in range(3))
         self._projected, self._mixed = rows_of(rows, 3 * stack.inner_width), rows_of(rows, stack.inner_width)
-        self._units = rows_of(rows, stack.ffn_width)
+        self._units = rows_of(rows, max(layer.fc1_width for layer in stack.layers))
         self._scores = zeros(LARGEST_TEAM * ATTENDED_ROWS * stack.heads * (max(longest, stack.longest) + 2 * LANES))
         x = self.states
         program.call(
@@ -116,9 +116,10 @@ class Forward:
         self._program.tap("cross-attention", number, self._multiply(attention.output, self._mixed, self._change))
 
     def _feed_forward(self, number: int, layer: Layer, x: np.ndarray) -> None:
-        units = self._multiply(layer.fc1, x, self._units)
+        width = self._stack.ffn_width
+        units = self._multiply(layer.fc1, x, self._units)[:, :width]
         if layer.activation is not None:
-            self._program.call("activate", layer.activation, units, self._stack.ffn_width, stride(units))
+            self._program.call("activate", layer.activation, units, width, stride(units), layer.fc1_width > width)
         self._tap("ffn", number, units)
         self._tap("ffn-output", number, self._multiply(layer.fc2, units, self._change))
 

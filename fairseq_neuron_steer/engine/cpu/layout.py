@@ -39,6 +39,8 @@ RELU, GELU, GELU_TANH, SWISH = range(4)
 
 # A slot holds one sentence that is being decoded. These are the columns of its row of whole numbers.
 BEAM, STEP, LIVE, FINISHED, MIN_LENGTH, MAX_LENGTH, FORCED, EOS, SOURCE_LENGTH, FIRST_ROW, SLOT_FIELDS = range(11)
+# Added to a forced token whose score is 0, such as a language tag.
+GIVEN = 1 << 30
 # A node is one token of some hypothesis, or of a source. Its number is also its place in the cache.
 PARENT, TOKEN, HOLDERS, NODE_FIELDS = range(4)
 # An ensemble member, as the search reads it.

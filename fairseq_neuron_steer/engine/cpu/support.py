@@ -56,14 +56,18 @@ def is_supported(model: Any) -> bool:
     return (_is_stock_t5(model) or _is_stock_transformer(model)) and all(map(_fits, stacks))
 
 
+def is_gated(layer: nn.Module) -> bool:
+    return type(layer).__module__ == T5Encoder.__module__ and layer.up_proj is not None
+
+
 def sparse_layers(module: nn.Module) -> list[Any]:
     """The layers in which few ReLU units fire: about 4% in T5. Other models' share is not known."""
-    stacks = (part for part in module.modules() if isinstance(part, T5Encoder | T5Decoder))
+    stacks: Any = (part for part in module.modules() if isinstance(part, T5Encoder | T5Decoder))
     return [
         layer
         for stack in stacks
         for layer in stack.layers
-        if layer.activation_fn is F.relu and layer.fc1.out_features % layout.BLOCK == 0
+        if layer.activation_fn is F.relu and not is_gated(layer) and layer.fc1.out_features % layout.BLOCK == 0
     ]
 
 

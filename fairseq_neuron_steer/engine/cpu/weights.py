@@ -18,7 +18,7 @@ from fairseq_neuron_steer.engine.cpu.matrices import (
     packed,
 )
 from fairseq_neuron_steer.engine.cpu.program import Team
-from fairseq_neuron_steer.engine.cpu.support import ACTIVATIONS, sparse_layers
+from fairseq_neuron_steer.engine.cpu.support import ACTIVATIONS, is_gated, sparse_layers
 from fairseq_neuron_steer.modeling.t5 import T5Decoder, T5Encoder
 
 
@@ -59,11 +59,14 @@ class Layer:
         # None where fc1 applies it.
         self.activation: int | None = ACTIVATIONS[layer.activation_fn]
         is_relu = self.activation == RELU
+        # A gated layer's two inputs are one product.
+        inputs = [layer.fc1, layer.up_proj] if is_gated(layer) else [layer.fc1]
+        self.fc1_width = sum(linear.out_features for linear in inputs)
         if is_sparse and precision != "int8":
             self.fc1: Matrix = ScreenedReluMatrix(layer.fc1.weight, layer.fc1.bias, team)
             self.activation = None
         else:
-            self.fc1 = packed([layer.fc1], precision, team)
+            self.fc1 = packed(inputs, precision, team)
         # A sparse product waits for memory, not for arithmetic.
         last = "bf16" if is_sparse and precision == "int8" else precision
         self.fc2 = packed([layer.fc2], last, team, SparseInputMatrix) if is_relu else packed([layer.fc2], last, team)

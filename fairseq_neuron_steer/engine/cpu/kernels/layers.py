@@ -102,18 +102,20 @@ def _gelu(x: Lanes) -> Lanes:
 
 
 @jit
-def activate(rank: int, size: int, rows: int, kind: int, x: Floats, width: int, stride: int) -> None:
+def activate(rank: int, size: int, rows: int, kind: int, x: Floats, width: int, stride: int, gated: int) -> None:
+    """If `gated`, each result is multiplied by the value that lies `width` further on."""
     for row in share(rows, rank, size):
         for i in range(row * stride, row * stride + width, LANES):
             value = load(x + i)
             if kind == RELU:
-                store(x + i, maximum(0.0, value))
+                value = maximum(0.0, value)
             elif kind == GELU:
-                store(x + i, _gelu(value))
+                value = _gelu(value)
             else:
                 # Both swish and GELU's tanh form are x times a sigmoid.
                 inner = fma(value * value * 0.044715, value, value) * (8 / np.pi) ** 0.5 if kind == GELU_TANH else value
-                store(x + i, value / (exp(0.0 - inner) + 1.0))
+                value = value / (exp(0.0 - inner) + 1.0)
+            store(x + i, value * load(x + (i + width)) if gated else value)
 
 
 @jit

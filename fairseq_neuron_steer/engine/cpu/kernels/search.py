@@ -37,6 +37,7 @@ from fairseq_neuron_steer.engine.cpu.layout import (
     FINISHED,
     FIRST_ROW,
     FORCED,
+    GIVEN,
     GROUPS,
     HOLDERS,
     IDS,
@@ -259,12 +260,15 @@ def advance(
         own_rows = range(slot[FIRST_ROW], slot[FIRST_ROW] + slot[LIVE])
         beam, eos, coldness, count = slot[BEAM], slot[EOS], f32(1) / temperatures[number], 0
         only = eos if slot[STEP] >= slot[MAX_LENGTH] else slot[FORCED]
+        is_given = only >= GIVEN
+        only -= GIVEN if is_given else 0
         for row in own_rows:
             node = node_of_row[row]
             for place, token in enumerate((np.int64(only), np.int64(unk), np.int64(eos))):
                 if (only >= 0) == (place == 0) and (place < 2 or slot[STEP] >= slot[MIN_LENGTH]):
                     score = _log_probability(members, member_count, row, token, coldness)
                     score -= penalties[number] if token == unk else f32(0)
+                    score = f32(0) if is_given and np.isfinite(score) else score
                     count = _offer(ranked, scores, count, 2 * beam, node, token, node_scores[node] + score)
             for source in range(member_count if only < 0 else 0):
                 member = members + source * MEMBER_FIELDS
