@@ -37,7 +37,7 @@ def comparison(saved, loaded):
 
 
 def short(model, lines):
-    return model.translate(lines, beam=2, max_len_a=0, max_len_b=8)
+    return model.translate(lines, beam=2, max_len_a=0, max_len_b=8, raw=True)
 
 
 @pytest.mark.parametrize("name", pretrained.RECIPES)
