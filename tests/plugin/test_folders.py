@@ -46,7 +46,7 @@ def test_keywords_and_flags_override_what_the_dictionary_shows(toy):
     assert pieces(Translator.load(folder, moses=False), line) == line.lower()
     outcome = neuron_steer("translate", "--model", folder, "--no-lowercase", stdin=line.upper())
     assert "line 1: " in outcome.err and "% of the last pieces" in outcome.err
-    assert not neuron_steer("translate", "--model", folder, stdin=line.upper()).err
+    assert not neuron_steer("translate", "--model", folder, "--raw", stdin=line.upper()).err
 
 
 @pytest.mark.parametrize(
