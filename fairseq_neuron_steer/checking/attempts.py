@@ -1,74 +1,96 @@
-"""One sentence on its way through the checks, and the translations that were tried for it."""
+"""A model's hypotheses for one sentence as text, each with the faults that the source shows."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from fairseq_neuron_steer.checking.results import FAILED, OK, UNCHANGED, UNCHECKED, LineRequest, Verdict
-from fairseq_neuron_steer.checking.splitting import Part
-from fairseq_neuron_steer.edits.interventions import Aims
-from fairseq_neuron_steer.engine.requests import Request, Result, Search
-from fairseq_neuron_steer.language.checks.attributes import Case, Wish
-from fairseq_neuron_steer.language.checks.fault import Fault
+from torch import Tensor
 
-# Whatever the edit, a line with one of these has lost some of the user's text.
-_LOSSES = ("placeholder", "unknown")
+from fairseq_neuron_steer.checking.splitting import Part
+from fairseq_neuron_steer.checking.unknown import UNKNOWN, Completer
+from fairseq_neuron_steer.engine.core import Engine
+from fairseq_neuron_steer.engine.requests import Request, Result
+from fairseq_neuron_steer.language.checks.fault import Fault
+from fairseq_neuron_steer.language.checks.meaning import Meaning
+
+INVENTED = Fault("invented", "the model ignores this sentence, and writes something else")
+# Log probabilities: of a translation's mean token, and of the less likely of its first two.
+_DOUBTFUL_MEAN, _DOUBTFUL_START = -0.6, -1.75
+_LEAST_SHARED = 0.3
 
 
 @dataclass
 class Attempt:
-    """One hypothesis of a result. `text` still has its stand-ins, and `readable` is what the checks see."""
+    """The hypothesis of this `rank` in a result. `text` still has its stand-ins."""
 
+    part: Part
     request: Request
     result: Result
     rank: int
     text: str
-    readable: str
-    faults: list[Fault]
-
-
-@dataclass(eq=False)
-class Trial:
-    """`first` is the plain translation, or an experiment's own. `edited` is the best so far under `wishes`."""
-
-    line: LineRequest
-    part: Part
-    first: Attempt
-    wishes: dict[Wish, Aims] = field(default_factory=dict)
-    # The wishes that must hold. A sentence with none is tried once, and is no failure if it stays plain.
-    needed: list[Wish] = field(default_factory=list)
-    case: Case | None = None
-    edited: Attempt | None = None
-    seen: set[str] = field(default_factory=set)
-    why_unchecked: str | None = None
-    is_experiment: bool = False
+    faults: list[Fault] = field(default_factory=list)
+    # How many words of the plain translation it lacks or adds, beyond what its attributes call for.
+    reworded: int = 0
 
     @property
-    def source(self) -> str:
-        return self.part.protected.readable(self.part.protected.text)
+    def readable(self) -> str:
+        return self.part.protected.readable(self.text)
 
     @property
-    def chosen(self) -> Attempt:
-        return self.edited if self.edited and not self.edited.faults else self.first
+    def cut_off(self) -> int | None:
+        limit = self.result.cut_off if self.part.protected.has_words else None
+        return limit if limit is not None and len(self.result.hypotheses[self.rank]["tokens"]) > limit else None
 
-    def request(self, search: Search | None, strength: float = 0.0) -> Request:
-        aims = {each: replace(aim, strength=strength) for own in self.wishes.values() for each, aim in own.items()}
-        return Request(self.part.sentence, aims if strength else {}, search, self.line.record)
+    @property
+    def score(self) -> float:
+        return self.result.hypotheses[self.rank]["score"].item()
 
-    def verdict(self) -> Verdict:
-        protected = self.part.protected
-        plain = None if self.is_experiment else protected.restored(self.first.text)
-        status, reasons = self._status()
-        return Verdict(protected.original, protected.restored(self.chosen.text), status, reasons, plain)
+    @property
+    def is_doubtful(self) -> bool:
+        """A model that ignores its source and recites training data is unsure how to begin."""
+        scores = self.result.hypotheses[self.rank]["positional_scores"]
+        return self.score < _DOUBTFUL_MEAN and scores[:2].min().item() < _DOUBTFUL_START
 
-    def _status(self) -> tuple[str, Sequence[str]]:
-        lost = [str(fault) for fault in self.chosen.faults]
-        if self.is_experiment:
-            has_loss = any(fault.kind in _LOSSES for fault in self.first.faults)
-            return (FAILED, lost) if has_loss else (UNCHECKED, [str(self.why_unchecked), *lost])
-        if self.edited is self.chosen:
-            return (UNCHECKED, [self.why_unchecked]) if self.why_unchecked else (OK, [])
-        if self.edited is not None and self.needed:
-            return FAILED, list(dict.fromkeys([*lost, *map(str, self.edited.faults)]))
-        return (FAILED, lost) if lost else (UNCHANGED if self.line.has_edits else OK, [])
+    def is_belied_by(self, other: Attempt) -> bool:
+        """Whether a likelier translation of the same sentence says something else altogether."""
+        mine, theirs = (set(re.findall(r"\b\w{4}", each.readable.casefold())) for each in (self, other))
+        return other.score > self.score and len(mine & theirs) < _LEAST_SHARED * len(mine | theirs)
+
+
+@dataclass(frozen=True)
+class Attempter:
+    engine: Engine
+    decode: Callable[[Tensor], str]
+    complete: Completer
+    meaning: Meaning | None
+
+    def run(self, asked: Sequence[tuple[Part, Request]]) -> Iterator[Iterator[Attempt]]:
+        results = self.engine.run(request for _, request in asked) if asked else ()
+        return (self.read(*each, result) for each, result in zip(asked, results, strict=True))
+
+    def read(self, part: Part, request: Request, result: Result) -> Iterator[Attempt]:
+        """Best first. A sentence with nothing to translate is copied."""
+        protected = part.protected
+        if not protected.has_words:
+            yield Attempt(part, request, result, 0, protected.text, list(protected.source_faults()))
+            return
+        for rank, hypothesis in enumerate(result.hypotheses):
+            decoded = self.decode(hypothesis["tokens"])
+            text = protected.mended(self.complete(part.without_lead(decoded), protected.text))
+            attempt = self.with_text(Attempt(part, request, result, rank, text), text)
+            if part.lead and decoded[:1].isalpha() and attempt.is_doubtful:
+                attempt.faults.append(INVENTED)
+            yield attempt
+
+    def with_text(self, attempt: Attempt, text: str) -> Attempt:
+        protected = attempt.part.protected
+        faults = [*protected.source_faults(), *protected.faults(text)]
+        if UNKNOWN in text:
+            faults.append(Fault("unknown", "the model cannot spell a word of the translation"))
+        if attempt.cut_off is not None:
+            faults.append(Fault("cut off", f"at {attempt.cut_off} tokens"))
+        if self.meaning:
+            faults += self.meaning.against_source(protected.readable(protected.text), protected.readable(text))
+        return replace(attempt, text=text, faults=faults)

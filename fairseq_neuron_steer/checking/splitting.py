@@ -21,6 +21,9 @@ from fairseq_neuron_steer.modeling.sources import Sources
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 
 _ENCLOSING = re.compile(r"""["“”„«»()]|(?<!\w)['‘]|['’](?!\w)""")
+# Read as a line of dialogue, a sentence takes a model out of the ruts that noisy training data left in it.
+LEADS = ("- ", '- "')
+_QUOTE = re.compile('["“”„«»]')
 _CLOSING = re.compile(r"</.*|\[\d+\]")
 _LIST_MARK = re.compile(r"\W*(\d{1,3}|[A-Za-z])?\W*")
 _GOES_ON = re.compile(r"""(["”’')]|\.\.\.|…) [a-z]""")
@@ -33,6 +36,12 @@ class Part:
     protected: Protected
     sentence: Sentence
     words: dict[int, int]
+    # What the model reads before the sentence.
+    lead: str = ""
+
+    def without_lead(self, translation: str) -> str:
+        text = translation.lstrip("-–— ") if self.lead else translation
+        return _QUOTE.sub("", text).strip() if '"' in self.lead else text
 
 
 class Splitter:
@@ -66,6 +75,15 @@ class Splitter:
                 word += 1
             parts.append(Part(protected, sentence, words))
         return parts
+
+    def led(self, part: Part, lead: str) -> Part | None:
+        """The sentence after one of `LEADS`, if the model can read that."""
+        if not self._sources.steps or not self._can_spell(lead) or ('"' in lead and _QUOTE.search(part.protected.text)):
+            return None
+        place = part.sentence.index, part.sentence.input_name
+        sentence = self._sources.from_line(lead + part.protected.text, *place, Overlong.SKIP)
+        words = {word: own + lead.count(" ") - part.lead.count(" ") for word, own in part.words.items()}
+        return Part(part.protected, sentence, words, lead) if sentence.ids else None
 
     def _read(self, text: str, spans: list[Span], line: Sentence, overlong: Overlong) -> tuple[Protected, Sentence]:
         protected = Protected(text, spans, self._has_marks)

@@ -113,6 +113,13 @@ class Protected:
 
         return MARK.sub(shown, text) if self._has_marks and self._spans else text
 
+    def named(self, reason: str) -> str:
+        """A reason with the placeholders in it as the user wrote them."""
+        for mark, value in zip(self._marks, self._values, strict=True):
+            if (shown := self.readable(mark)) and shown not in self.original:
+                reason = re.sub(rf"\b{shown}\b", value.replace("\\", r"\\"), reason)
+        return reason
+
     def mended(self, translation: str) -> str:
         """Markup before the first word or after the last needs no model to find its place."""
         if not self._has_marks:

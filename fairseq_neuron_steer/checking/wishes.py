@@ -69,6 +69,8 @@ def wishes_in(part: Part, aims: Aims) -> dict[Wish, Aims]:
     spans = list(itertools.starmap(range, itertools.pairwise(itertools.accumulate(lengths, initial=0))))
     wishes: dict[Wish, Aims] = {}
     for each, aim in aims.items():
-        wish = Wish(str(attribute_of(each)), tuple(spans[word] for word in sorted(aim.words or ())))
+        wish = Wish(
+            str(attribute_of(each)), tuple(spans[word - part.lead.count(" ")] for word in sorted(aim.words or ()))
+        )
         wishes[wish] = {**wishes.get(wish, {}), each: aim}
     return wishes

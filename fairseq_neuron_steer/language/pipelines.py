@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -11,6 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.language.languages import LANGUAGES
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -19,12 +19,6 @@ if TYPE_CHECKING:
 PIPELINES = {"en": "en_core_web_md", "de": "de_core_news_md"}
 _BATCH_LINES = 64
 _MOST_THREADS = 4
-
-# Frequent words of each language that the other does not have.
-_TELLTALES = {
-    "en": ("the", "and", "is", "to", "by", "that", "with", "you", "it", "were"),
-    "de": ("der", "das", "und", "ist", "von", "zu", "nicht", "sie", "ein", "wurde"),
-}
 
 
 def has_pipeline(lang: str) -> bool:
@@ -72,8 +66,8 @@ def parse(texts: Sequence[str], lang: str, lemmas: bool = False) -> Iterator[Doc
 
 def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
     """Refuse text that is plainly in the other language, in which a parser would quietly find nothing."""
-    words = Counter(word for line in lines for word in line.lower().split())
-    hits = {language: sum(words[word] for word in telltales) for language, telltales in _TELLTALES.items()}
+    text = "\n".join(lines)
+    hits = {language: len(LANGUAGES[language].telltales.findall(text)) for language in PIPELINES}
     likeliest = max(hits, key=hits.__getitem__)
     if hits[likeliest] >= 10 * (hits[lang] + 1):
         raise UserError(

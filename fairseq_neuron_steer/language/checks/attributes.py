@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
 from fairseq_neuron_steer.language.checks import german_roles
 from fairseq_neuron_steer.language.checks.fault import Fault
-from fairseq_neuron_steer.language.checks.german_nouns import is_noun, is_plural, people, person_gender, stem
+from fairseq_neuron_steer.language.checks.german_forms import ADDRESS_WORDS
+from fairseq_neuron_steer.language.checks.german_nouns import (
+    counterpart,
+    is_noun,
+    is_plural,
+    people,
+    person_gender,
+    stem,
+    twin_of,
+)
+from fairseq_neuron_steer.language.checks.german_readdress import readdressed
+from fairseq_neuron_steer.language.checks.vocabulary import WORD
 from fairseq_neuron_steer.language.detectors import german_address, german_subject
 from fairseq_neuron_steer.language.detectors.german_clauses import is_finite, main_verb, subject_of
 from fairseq_neuron_steer.language.detectors.german_tense import tense, tense_of
@@ -29,14 +40,9 @@ _SETTLED_GENDER = {
     "feminine": re.compile(r"\b(he|his|himself|mr)\b", re.IGNORECASE),
     "masculine": re.compile(r"\b(she|her(?= \w)|herself|mrs|ms)\b", re.IGNORECASE),
 }
+_FUTURE = re.compile(r"^[^,;:\"]*(\b(will|shall|won['’]t)|['’]ll)\b", re.IGNORECASE)
 _BY = re.compile(r"\bby\b", re.IGNORECASE)
 _NO_PASSIVE = re.compile(r"ha(ve|s|d|ving)|'ve|costs?|lack(s|ed)?|resemble[sd]?|last(s|ed)?|weigh(s|ed)?|got|gets?")
-
-
-class Concern(Enum):
-    """MAYBE gets one try, and stays plain if that fails."""
-
-    NO, MAYBE, YES = range(3)
 
 
 class Wish(NamedTuple):
@@ -57,9 +63,23 @@ class Case:
     def aimed(self, wish: Wish) -> list[Token]:
         return [word for word in self.source or () if word.is_alpha and any(word.idx in span for span in wish.spans)]
 
+    def readdressed(self, text: str, attempt: str, wishes: Sequence[Wish]) -> str | None:
+        """The plain `text` in the address that an attempt has reached, if that is all that is wished."""
+        if [RULES[wish.attribute].family for wish in wishes] != ["address"] or wishes[0].spans:
+            return None
+        is_formal = wishes[0].attribute == "formal"
+        before, after = (Counter(WORD.findall(each)) for each in (text, attempt))
+        if not any(word in ADDRESS_WORDS for word in (after - before if is_formal else before - after)):
+            return None
+        opening = next((word for word in self.plain if word.is_alpha), None)
+        is_you = not _OTHERS.search(self.text) or opening is None or not attempt.lstrip('"„“ ').startswith(opening.text)
+        return readdressed(self.plain, text, self.text, attempt, is_formal, is_you and bool(_YOU.search(self.text)))
+
     def address(self, doc: Doc) -> set[str]:
-        has_you, has_others = _YOU.search(self.text), _OTHERS.search(self.text)
-        return german_address.forms(doc, None if has_you and has_others else bool(has_you))
+        """The forms of address in a translation of this sentence."""
+        if _YOU.search(self.text):
+            return german_address.forms(doc, None if _OTHERS.search(self.text) else True)
+        return german_address.forms(doc, False) if any(map(german_address.is_command, self.plain)) else set()
 
 
 @dataclass(frozen=True)
@@ -68,7 +88,7 @@ class Rule:
 
     family: str
     value: str
-    concern: Callable[[Case, Wish, str], Concern]
+    concern: Callable[[Case, Wish, str], bool]
     holds: Callable[[Case, Wish, str, Doc], bool]
     may_concern: Callable[[str, str], object] = lambda *_: True
     parses_source: bool = True
@@ -79,11 +99,10 @@ def _may_address(source: str, plain: str) -> object:
     return _YOU.search(source) or german_address.CUE.search(plain)
 
 
-def _address_concern(case: Case, _: Wish, value: str) -> Concern:
+def _address_concern(case: Case, _: Wish, value: str) -> bool:
+    """A translation that addresses nobody, as with "man", is neither formal nor informal."""
     forms = case.address(case.plain)
-    if not forms:
-        return Concern.MAYBE if _YOU.search(case.text) else Concern.NO
-    return Concern.NO if forms in ([{"Sie"}] if value == "formal" else [{"du"}, {"ihr"}]) else Concern.YES
+    return bool(forms) and forms not in ([{"Sie"}] if value == "formal" else [{"du"}, {"ihr"}])
 
 
 def _has_address(case: Case, _: Wish, value: str, edited: Doc) -> bool:
@@ -101,17 +120,8 @@ def _agent_passives(case: Case, wish: Wish) -> list[Token]:
     return [verb for verb in verbs if not wish.spans or any(verb in (w, *w.ancestors) for w in case.aimed(wish))]
 
 
-def _active_concern(case: Case, wish: Wish, _: str) -> Concern:
-    clauses = [clause for clause in german_roles.passives(case.plain) if clause.agents]
-    if not clauses:
-        return Concern.NO
-    return (
-        Concern.YES
-        if _agent_passives(case, wish) and _werden_passives(case.plain)
-        else Concern.MAYBE
-        if _agent_passives(case, wish)
-        else Concern.NO
-    )
+def _active_concern(case: Case, wish: Wish, _: str) -> bool:
+    return bool(_agent_passives(case, wish)) and any(clause.agents for clause in german_roles.passives(case.plain))
 
 
 def _is_active(case: Case, wish: Wish, _: str, edited: Doc) -> bool:
@@ -119,30 +129,19 @@ def _is_active(case: Case, wish: Wish, _: str, edited: Doc) -> bool:
     return len(after) <= len(before) - min(len(_agent_passives(case, wish)), sum(bool(each.agents) for each in before))
 
 
-def _passive_concern(case: Case, wish: Wish, _: str) -> Concern:
+def _passive_concern(case: Case, wish: Wish, _: str) -> bool:
     source = case.source or ()
     verbs = [word.head for word in source if word.dep_ == "dobj" and not word.lower_.endswith(("self", "selves"))]
     verbs = [verb for verb in verbs if any(child.dep_ == "nsubj" for child in verb.children)]
     verbs = [verb for verb in verbs if not _NO_PASSIVE.fullmatch(verb.lower_)]
     if wish.spans:
-        return Concern.YES if any(set(verbs) & {word, *word.ancestors} for word in case.aimed(wish)) else Concern.NO
+        return any(set(verbs) & {word, *word.ancestors} for word in case.aimed(wish))
     main = main_verb(case.plain)
-    if any(word.dep_ == "auxpass" and word.head.dep_ == "ROOT" for word in source) or (
-        main is not None and is_passive_auxiliary(main)
-    ):
-        return Concern.NO
-    return Concern.YES if any(verb.dep_ == "ROOT" for verb in verbs) else Concern.NO
+    return any(verb.dep_ == "ROOT" for verb in verbs) and (main is None or not is_passive_auxiliary(main))
 
 
 def _is_passive(case: Case, _: Wish, __: str, edited: Doc) -> bool:
     return _werden_passives(edited) > _werden_passives(case.plain)
-
-
-def _counterpart(word: Token, peers: Sequence[Token], others: Sequence[Token]) -> Token | None:
-    """Of `others`, the one that stands where `word` does among its `peers`."""
-    if len(peers) == len(others) and word in peers:
-        return others[list(peers).index(word)]
-    return min(others, key=lambda each: abs(each.i / len(each.doc) - word.i / len(word.doc)), default=None)
 
 
 def _aimed_verbs(case: Case, wish: Wish, doc: Doc) -> list[Token]:
@@ -150,15 +149,15 @@ def _aimed_verbs(case: Case, wish: Wish, doc: Doc) -> list[Token]:
         return [verb for verb in [main_verb(doc)] if verb is not None]
     clauses = [word for word in case.source or () if any(child.dep_.startswith("nsubj") for child in word.children)]
     heads = (next((each for each in (w, *w.ancestors) if each in clauses), w) for w in case.aimed(wish))
-    found = (_counterpart(head, clauses, list(filter(is_finite, doc))) for head in heads)
+    found = (counterpart(head, clauses, list(filter(is_finite, doc))) for head in heads)
     return [verb for verb in found if verb is not None]
 
 
-def _tense_concern(case: Case, wish: Wish, value: str) -> Concern:
+def _tense_concern(case: Case, wish: Wish, value: str) -> bool:
     """Commands, futures and conditionals are left alone."""
     verbs = [verb for verb in _aimed_verbs(case, wish, case.plain) if not german_address.is_command(verb)]
     other = "present" if value == "past" else "past"
-    return Concern.YES if any(tense_of(verb) == other for verb in verbs) else Concern.NO
+    return any(tense_of(verb) == other for verb in verbs) and not (value == "past" and _FUTURE.search(case.text))
 
 
 def _has_tense(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
@@ -176,63 +175,71 @@ def _aimed_nouns(case: Case, wish: Wish) -> list[Token]:
     found = []
     for word in case.aimed(wish):
         word = word.head if word.dep_ in ("compound", "det", "amod") else word
+        if word not in nouns:
+            continue
         if word in persons and len(persons) == len(theirs):
-            found.append(_counterpart(word, persons, theirs))
+            found.append(counterpart(word, persons, theirs))
         else:
-            found.append(_counterpart(word, nouns, list(filter(is_noun, case.plain))))
+            found.append(counterpart(word, nouns, list(filter(is_noun, case.plain))))
     return [noun for noun in dict.fromkeys(found) if noun is not None]
 
 
-def _twin(noun: Token, edited: Doc) -> Token | None:
-    """A noun of the plain translation in the edited one, where it may have moved or become another word."""
-    mine, theirs = list(filter(is_noun, noun.doc)), list(filter(is_noun, edited))
-    if same := [each for each in theirs if stem(each.text) == stem(noun.text)]:
-        return _counterpart(noun, [each for each in mine if stem(each.text) == stem(noun.text)], same)
-    stems, their_stems = ({stem(each.text) for each in nouns} for nouns in (mine, theirs))
-    gone, new = [n for n in mine if stem(n.text) not in their_stems], [n for n in theirs if stem(n.text) not in stems]
-    return _counterpart(noun, gone, new)
+def _subject(doc: Doc) -> Token | None:
+    verb = main_verb(doc)
+    return None if verb is None else subject_of(verb)
 
 
 def _leading_person(doc: Doc) -> list[Token]:
-    """The subject if it is a person, and otherwise the first person."""
-    verb, persons = main_verb(doc), people(doc)
-    subject = None if verb is None else subject_of(verb)
-    return [subject] if subject is not None and subject in persons else persons[:1]
+    """The subject if it is a person, and otherwise the first single person."""
+    subject, persons = _subject(doc), people(doc)
+    return [subject] if subject is not None and subject in persons else [p for p in persons if not is_plural(p)][:1]
 
 
-def _gender_concern(case: Case, wish: Wish, value: str) -> Concern:
+def _gender_concern(case: Case, wish: Wish, value: str) -> bool:
+    """Unless it is aimed, an edit leaves alone a person whose gender the source gives, by a pronoun or a name."""
     if wish.spans:
         genders = {person_gender(noun) for noun in _aimed_nouns(case, wish)}
-        return Concern.NO if genders == {value} else Concern.YES
-    if not any(map(_is_person, case.source or ())) or _SETTLED_GENDER[value].search(case.text):
-        return Concern.NO
-    return Concern.YES if any(person_gender(noun) != value for noun in _leading_person(case.plain)) else Concern.NO
+        is_person = value == "feminine" and any(map(_is_person, case.aimed(wish)))
+        return bool(genders - {value} if is_person else genders - {value, None})
+    unnamed = (word for word in case.source or () if word.pos_ == "NOUN" and word.dep_ != "compound")
+    if not any(map(_is_person, unnamed)) or _SETTLED_GENDER[value].search(case.text):
+        return False
+    persons = (noun for noun in _leading_person(case.plain) if not any(word.tag_ == "NE" for word in noun.rights))
+    return any(person_gender(noun) != value for noun in persons)
 
 
 def _has_gender(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
-    nouns = [_twin(noun, edited) for noun in _aimed_nouns(case, wish)] if wish.spans else _leading_person(edited)
+    nouns = [twin_of(noun, edited) for noun in (_aimed_nouns(case, wish) if wish.spans else _leading_person(case.plain))]
+    if not wish.spans and _werden_passives(edited) != _werden_passives(case.plain):
+        # Another voice has another subject.
+        nouns = [*_leading_person(edited)]
     return {None if noun is None else person_gender(noun) for noun in nouns} == {value}
 
 
-def _number_concern(case: Case, wish: Wish, value: str) -> Concern:
+def _number_concern(case: Case, wish: Wish, value: str) -> bool:
     """Only what can be counted, and is not counted already."""
     if wish.spans:
-        return Concern.NO if {is_plural(n) for n in _aimed_nouns(case, wish)} == {value == "plural"} else Concern.YES
+        return any(is_plural(noun) != (value == "plural") for noun in _aimed_nouns(case, wish))
     subjects = (word for word in case.source or () if word.dep_.startswith("nsubj") and word.head.dep_ == "ROOT")
     subject = next(subjects, None)
-    if subject is None or subject.pos_ != "NOUN" or german_subject.number(case.plain) in (value, "none"):
-        return Concern.NO
-    if subject.tag_ == ("NNS" if value == "plural" else "NN") or any(
-        c.dep_ in ("nummod", "conj") for c in subject.children
-    ):
-        return Concern.NO
-    return Concern.YES if value == "singular" or noun_kind(subject.lower_) else Concern.MAYBE
+    if subject is None or subject.tag_ != ("NN" if value == "plural" else "NNS"):
+        return False
+    own = _subject(case.plain)
+    if own is None or own.tag_ == "NE" or any(child.dep_ in ("nummod", "conj") for child in subject.children):
+        return False
+    is_countable = (
+        value == "singular" or noun_kind(subject.lower_) or any(c.lower_ in ("a", "an") for c in subject.lefts)
+    )
+    return bool(is_countable) and german_subject.number(case.plain) not in (value, "none")
 
 
 def _has_number(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
     if not wish.spans:
-        return german_subject.number(edited) == value
-    twins = [_twin(noun, edited) for noun in _aimed_nouns(case, wish)]
+        subject = _subject(edited)
+        phrase = "" if subject is None else edited[subject.left_edge.i : subject.i + 1].text
+        is_same = re.match(rf"{re.escape(phrase)}\b", case.plain.text)
+        return german_subject.number(edited) == value and not is_same
+    twins = [twin_of(noun, edited) for noun in _aimed_nouns(case, wish)]
     return {None if noun is None else is_plural(noun) for noun in twins} == {value == "plural"}
 
 
@@ -249,7 +256,7 @@ RULES = {
 }
 
 
-def concern(case: Case, wish: Wish) -> Concern:
+def concerns(case: Case, wish: Wish) -> bool:
     rule = RULES[wish.attribute]
     return rule.concern(case, wish, rule.value)
 
@@ -263,25 +270,30 @@ def moved(case: Case, wishes: Sequence[Wish], edited: Doc) -> Iterator[Fault]:
     """The attributes that changed unasked."""
     plain, asked = case.plain, {RULES[wish.attribute].family for wish in wishes}
     before, after = case.address(plain), case.address(edited)
-    if "address" not in asked and after != before and (before or not _YOU.search(case.text)):
-        yield Fault(
-            "address", f"it changed from {'/'.join(sorted(before)) or 'none'} to {'/'.join(sorted(after)) or 'none'}"
-        )
-    if "tense" not in asked and "none" != tense(plain) != tense(edited) and not _is_command(plain):
+    if "address" not in asked and before and after != before:
+        yield Fault("address", f"it changed from {'/'.join(sorted(before))} to {'/'.join(sorted(after)) or 'none'}")
+    # German may say the future in the present.
+    tenses = {tense(doc).replace("future", "present") for doc in (plain, edited)} - {"none"}
+    if "tense" not in asked and len(tenses) > 1 and not _is_command(plain):
         yield Fault("tense", f"it changed from {tense(plain)} to {tense(edited)}")
     if "voice" not in asked and _werden_passives(plain) != _werden_passives(edited):
         yield Fault("voice", "a passive is lost or added")
     for noun in people(plain):
-        twin = _twin(noun, edited)
+        twin = twin_of(noun, edited)
         gender = None if twin is None else person_gender(twin)
         is_asked = any(w.attribute == gender and (not w.spans or noun in _aimed_nouns(case, w)) for w in wishes)
         if twin is not None and gender not in (None, person_gender(noun)) and not is_asked:
             yield Fault("gender", f"'{noun.text}' became '{twin.text}'")
     if "number" not in asked:
         for noun in filter(is_noun, plain):
-            twin = _twin(noun, edited)
+            twin = twin_of(noun, edited)
             is_same_word = twin is not None and stem(twin.text) == stem(noun.text) and twin.text != noun.text
-            if twin is not None and is_same_word and is_plural(twin) != is_plural(noun):
+            if (
+                twin is not None
+                and is_same_word
+                and is_plural(twin) != is_plural(noun)
+                and person_gender(twin) == person_gender(noun)
+            ):
                 yield Fault("plural", f"'{noun.text}' became '{twin.text}'")
 
 

@@ -10,52 +10,79 @@ from fairseq_neuron_steer.language.checks import german_nouns, german_roles
 from fairseq_neuron_steer.language.checks.fault import Fault
 from fairseq_neuron_steer.language.checks.german_nouns import is_noun, stem
 from fairseq_neuron_steer.language.checks.meaning import lost_names
+from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors import german_address, german_subject
-from fairseq_neuron_steer.language.detectors.german_clauses import is_finite
+from fairseq_neuron_steer.language.detectors.german_clauses import clause_after, is_participle
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-# The endings of a verb with each of these subjects.
-_ENDINGS = {"du": r"(st|[ßzx]t)", "ihr": r"[td]", "ich": r"(?<!st)(?<!en)", "wir": r"(n|sind)"}
+_COMMON = 3.5
+# The verb forms that go with each of these subjects.
+_FORMS = {
+    subject: re.compile(form)
+    for subject, form in {"du": r"\w\w+(st|[ßzx]t)", "ich": r"\w+(?<!st)(?<!en)", "wir": r"\w+n|sind"}.items()
+}
+
+
+def mend_commands(plain: Doc, edited: Doc) -> None:
+    """The tagger takes "Besuch" and "Öffne" for nouns or adjectives. Beside "Besuchen Sie", they are imperatives."""
+    if not any(map(german_address.is_command, plain)):
+        return
+    known = {word.lower_ for word in plain}
+    for word in edited:
+        opens = not word.i or word.nbor(-1).is_punct or word.nbor(-1).lower_ in ("bitte", "und", "oder", "also", "dann")
+        infinitive = word.lower_.removesuffix("e") + "en"
+        is_verb = {infinitive, word.lower_.removesuffix("e") + "n"} & known or (
+            not word.i and word.tag_.startswith(("N", "ADJ", "VV")) and zipf(infinitive, "de") > _COMMON
+        )
+        if opens and is_verb and word.lower_ not in known and not word.lower_.endswith("n"):
+            word.tag_, word.pos_ = "VVIMP", "VERB"
 
 
 def faults(plain: Doc, edited: Doc) -> Iterator[Fault]:
-    names = [word.text for word in plain if word.tag_ == "NE"]
+    names = [word.text for word in plain if word.tag_ == "NE" and zipf(word.text, "de") > _COMMON]
     yield from (Fault("name", f"{name} is lost") for name in lost_names(names, edited.text))
     yield from (Fault("agreement", f"'{phrase}' does not agree") for phrase in _disagreements(plain, edited))
     if len(forms := german_address.forms(edited)) > 1 and forms != german_address.forms(plain):
         yield Fault("address", f"{' and '.join(sorted(forms, key=str.lower))} are mixed")
-    changed = list(german_roles.swapped(plain, edited))
     before, after = german_roles.passives(plain), german_roles.passives(edited)
     if len(before) != len(after):
-        changed += german_roles.unmatched(*((plain, edited) if len(before) > len(after) else (edited, plain)))
+        changed = list(german_roles.unmatched(*((plain, edited) if len(before) > len(after) else (edited, plain))))
+    else:
+        # The parser makes little of a command with "du".
+        changed = [] if any(word.tag_ == "VVIMP" for word in edited) else list(german_roles.swapped(plain, edited))
     if changed:
         yield Fault("roles", f"who does what to whom changed, at '{changed[0]}'")
     yield from _content(plain, edited)
 
 
 def _disagreements(plain: Doc, edited: Doc) -> Iterator[str]:
-    yield from german_nouns.disagreements(plain, edited)
+    keeps_cases = len(german_roles.passives(plain)) == len(german_roles.passives(edited))
+    yield from german_nouns.disagreements(plain, edited, keeps_cases)
     yield from sorted(set(_wrong_persons(edited)) - set(_wrong_persons(plain)))
     if german_subject.number(edited) == "mixed" != german_subject.number(plain):
         yield "the subject with its verb"
 
 
 def _wrong_persons(doc: Doc) -> Iterator[str]:
+    """These pronouns are never anything but subjects, so one of the verbs beside them must agree."""
     for word in doc:
-        is_subject = word.lower_ in _ENDINGS and word.tag_ == "PPER" and (word.dep_ == "sb" or word.lower_ != "ihr")
-        verb = next(filter(is_finite, word.ancestors), None) if is_subject else None
-        if verb is not None and not word.conjuncts and not re.search(f"{_ENDINGS[word.lower_]}$", verb.lower_):
-            yield f"{word.lower_} {verb.lower_}"
+        before = doc[max(0, word.i - 1) : word.i]
+        if word.lower_ not in _FORMS or word.conjuncts or before.text in ("wie", "als"):
+            continue
+        near = [*before, *clause_after(word)]
+        verbs = [each for each in near if each.tag_.startswith("V") and not is_participle(each)]
+        if verbs and not any(
+            _FORMS[word.lower_].fullmatch(each.lower_) for each in near if each.tag_ != "NN" or not each.i
+        ):
+            yield f"{word.lower_} {verbs[0].lower_}"
 
 
 def _content(plain: Doc, edited: Doc) -> Iterator[Fault]:
     lost, new = _only_in(plain, edited), _only_in(edited, plain)
     if len(lost) > len(new):
         yield Fault("dropped", f"'{lost[0]}' is lost")
-    if any(map(is_finite, plain)) and not any(word.tag_.startswith("V") for word in edited):
-        yield Fault("dropped", "the verb is lost")
 
 
 def _only_in(one: Doc, other: Doc) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _PLAIN_VOWELS = str.maketrans("äöü", "aou")
 _WOMAN = re.compile(r"\w*(frau(en)?|schwestern?|m[uü]tter|t[oö]chter|damen?|hebammen?)")
 _MAN = re.compile(r"\w*(mann(es)?|männern?|v[aä]ter|br[uü]der|herr(en|n)?)")
+_NO_PERSON = re.compile(r"\w*zeug(e?s)?|(flug|fahr|werk|spiel)zeugen?|hund(e[ns]?)?")
 # These are adjectives, whose gender only the article shows.
 _ADJECTIVAL = re.compile(
     r"\w*(angestellt|vorsitzend|abgeordnet|verdächtig|angeklagt|jugendlich|erwachsen|reisend|studierend|bekannt|"
@@ -62,6 +63,8 @@ def people(doc: Doc) -> list[Token]:
 
 @lru_cache(4096)
 def _gender_by_form(word: str) -> str | None:
+    if _NO_PERSON.fullmatch(word):
+        return None
     if _WOMAN.fullmatch(word) or ((found := re.fullmatch(r"(\w+?)in(nen)?", word)) and _takes_in(found[1])):
         return "feminine"
     bases = {word, *(word.removesuffix(ending) for ending in ("e", "n", "s", "en", "es", "er"))}
@@ -77,6 +80,23 @@ def _takes_in(base: str) -> bool:
         if len(last) > 3 and zipf(f"{last}in", "de") and has_plural:
             return True
     return False
+
+
+def counterpart(word: Token, peers: Sequence[Token], others: Sequence[Token]) -> Token | None:
+    """Of `others`, the one that stands where `word` does among its `peers`."""
+    if len(peers) == len(others) and word in peers:
+        return others[list(peers).index(word)]
+    return min(others, key=lambda each: abs(each.i / len(each.doc) - word.i / len(word.doc)), default=None)
+
+
+def twin_of(noun: Token, other: Doc) -> Token | None:
+    """The noun in another translation of its sentence, where it may have moved or become another word."""
+    mine, theirs = list(filter(is_noun, noun.doc)), list(filter(is_noun, other))
+    if same := [each for each in theirs if stem(each.text) == stem(noun.text)]:
+        return counterpart(noun, [each for each in mine if stem(each.text) == stem(noun.text)], same)
+    stems, their_stems = ({stem(each.text) for each in nouns} for nouns in (mine, theirs))
+    gone, new = [n for n in mine if stem(n.text) not in their_stems], [n for n in theirs if stem(n.text) not in stems]
+    return counterpart(noun, gone, new)
 
 
 def article_of(noun: Token) -> Token | None:
@@ -146,28 +166,54 @@ def _forms_of_a_man(word: str) -> set[str]:
         return {"mA", "mD", "mG", "pN", "pA", "pD", "pG"}
     if word.endswith("e"):
         return (
-            {"mN"} if zipf(word[:-1], "de") < zipf(word, "de") or word.endswith(("oge", "nde")) else {"pN", "pA", "pG"}
+            {"mN"}
+            if zipf(word[:-1], "de") < zipf(word, "de") or word.endswith(("oge", "kunde"))
+            else {"pN", "pA", "pG"}
         )
     return {"mG", "pN", "pA", "pD", "pG"} if word.endswith("s") else {"mN", "mA", "mD"}
 
 
-def disagreements(plain: Doc, edited: Doc) -> Iterator[str]:
+def _possible(noun: Token, plain: Doc) -> set[str] | None:
+    """What both the article and the noun allow, where both are known."""
+    article, forms = article_of(noun), _forms(noun, plain)
+    allowed = set() if article is None else _allowed_by(article)
+    return allowed & forms if allowed and forms is not None else None
+
+
+def _fits(noun: Token, plain: Doc, keeps_cases: bool) -> bool:
+    possible, twin = _possible(noun, plain), twin_of(noun, plain)
+    if possible is None:
+        return True
+    before = None if twin is None else _possible(twin, plain)
+    if twin is not None and keeps_cases and before and _governor(twin) == _governor(noun):
+        return bool({each[1] for each in possible} & {each[1] for each in before})
+    # The parser's roles count only against a masculine, whose article shows every case.
+    is_sure = _governor(noun) or all(each[0] == "m" for each in possible)
+    return any(each[1] in _cases(noun) for each in possible) if is_sure else bool(possible)
+
+
+def _governor(noun: Token) -> str:
+    """The preposition, if there is one."""
+    article = article_of(noun)
+    if article is None or article.tag_ == "APPRART":
+        return "" if article is None else article.lower_
+    return article.nbor(-1).lower_ if article.i and article.nbor(-1).tag_ == "APPR" else ""
+
+
+def disagreements(plain: Doc, edited: Doc, keeps_cases: bool) -> Iterator[str]:
     """The phrases of `edited` whose article or relative pronoun does not fit the noun, and that `plain` lacks."""
     for noun in edited:
-        if not is_noun(noun) or edited[noun.i + 1 : noun.i + 2].text == "-":
+        following = edited[noun.i + 1 : noun.i + 2]
+        if not is_noun(noun) or following.text == "-" or any(word.tag_ == "NE" for word in following):
             continue
-        article, forms = article_of(noun), _forms(noun, plain)
-        if article is not None and forms is not None and (allowed := _allowed_by(article)):
+        if (article := article_of(noun)) is not None and not _fits(noun, plain, keeps_cases):
             phrase = edited[article.i : noun.i + 1].text
-            twins = [
-                each
-                for each in plain
-                if each.text == noun.text and (own := article_of(each)) is not None and own.lower_ == article.lower_
-            ]
-            if (not (allowed & forms) and not twins) or (
-                not (_readings(noun) & forms) and all(_cases(each) != _cases(noun) for each in twins)
+            twin = twin_of(noun, plain)
+            if phrase.lower() not in plain.text.lower() or (
+                twin is not None and _cases(twin) != _cases(noun) and not keeps_cases
             ):
                 yield phrase
+        forms = _forms(noun, plain)
         relative = edited[noun.i + 1 : noun.i + 3]
         if person_gender(noun) and len(relative) == 2 and relative[1].tag_ == "PRELS":
             pronoun, phrase = relative[1], edited[noun.i : noun.i + 3].text

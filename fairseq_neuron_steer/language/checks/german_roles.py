@@ -21,9 +21,7 @@ _PRONOUNS = {
         "ich mich mir",
         "wir uns",
         "du dich dir euch Sie Ihnen",
-        "er ihn ihm",
-        "sie ihr ihnen",
-        "es das dies davon dadurch",
+        "er ihn ihm sie ihr ihnen es das dies davon dadurch",
         "jemand jemandem jemanden",
         "niemand niemandem niemanden",
         "wer wen wem",
@@ -99,6 +97,9 @@ def swapped(plain: Doc, edited: Doc) -> Iterator[str]:
     """The nouns that act in one line and are acted on in the other."""
     before, after = _roles(plain), _roles(edited)
     for word in filter(is_noun, edited):
+        # Where the words around a noun are the same, it is the parser that has changed its mind.
+        if word.i > 1 and edited[word.i - 2 : word.i + 2].text in plain.text:
+            continue
         if {frozenset(roles.get(_key(word), ())) for roles in (before, after)} == {
             frozenset(["agent"]),
             frozenset(["patient"]),
@@ -113,10 +114,33 @@ def unmatched(passive: Doc, active: Doc) -> Iterator[str]:
     for patient, agents in passives(passive):
         if patient is not None and _key(patient) in kept:
             continue
-        own = roles.get(_key(patient), set()) if patient is not None else set()
-        is_acted_on = bool(own & {"patient", "oblique"})
-        acting = [roles.get(_key(agent), set()) for agent in agents]
-        if patient is not None and own and not is_acted_on:
+        if patient is None or patient.tag_ == "PRELS":
+            own, place = set(), None
+        else:
+            own, place = roles.get(_key(patient), set()), _find(patient, active)
+        is_in_order = any(_comes_first(_find(agent, active), roles, place) for agent in agents[:1])
+        if place is not None and patient is not None and (_has_joined(place, patient) or (own == {"agent"} and not is_in_order)):
             yield patient.text
-        elif not any("agent" in each for each in acting) and (not is_acted_on or not agents or acting[0]):
-            yield agents[0].text if agents else "the agent"
+        elif not agents:
+            yield "the agent"
+        elif is_in_order or any("agent" in roles.get(_key(agent), ()) for agent in agents):
+            continue
+        elif _find(agents[0], active) is not None or "patient" not in own:
+            yield agents[0].text
+
+
+def _find(word: Token, other: Doc) -> Token | None:
+    return next((each for each in other if each.tag_ != "ART" and _key(each) == _key(word)), None)
+
+
+def _has_joined(word: Token, patient: Token) -> bool:
+    """Whether it has become the name of another noun: "die Gruppe Peter"."""
+    follows_noun = word.i > 0 and word.nbor(-1).tag_ == "NN" and word.tag_ == "NE"
+    return follows_noun and word.head == word.nbor(-1) and f"{word.nbor(-1)} {word}" not in patient.doc.text
+
+
+def _comes_first(agent: Token | None, roles: dict[str, set[str]], patient: Token | None) -> bool:
+    """Where no article shows a case, the parser guesses. A reader takes the first of two for the subject."""
+    if agent is None or patient is None or agent.i > patient.i or agent.head.tag_ == "APPR" or agent.dep_ == "ag":
+        return False
+    return "patient" not in roles.get(_key(agent), ()) and not any(word.lower_ in ("der", "er") for word in (patient, *patient.lefts))

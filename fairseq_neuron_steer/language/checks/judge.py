@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from fairseq_neuron_steer.language.checks import attributes, german_grammar
 from fairseq_neuron_steer.language.checks.attributes import RULES, Case, Wish
@@ -33,10 +33,11 @@ def cases(sentences: Sequence[tuple[str, str, Sequence[Wish]]]) -> list[Case]:
     ]
 
 
-def faults(edits: Sequence[tuple[Case, Sequence[Wish], Iterable[Wish], str]]) -> Iterator[list[Fault]]:
-    """From each one's case, the wishes that were applied, those that must hold, and the edited translation."""
-    for (case, wishes, needed, _), doc in zip(edits, parse([text for *_, text in edits], TARGET_LANG), strict=True):
-        missing = [wish for wish in needed if not attributes.holds(case, wish, doc)]
+def faults(edits: Sequence[tuple[Case, Sequence[Wish], str]]) -> Iterator[list[Fault]]:
+    """From each one's case, its wishes, and the edited translation."""
+    for (case, wishes, _), doc in zip(edits, parse([text for *_, text in edits], TARGET_LANG), strict=True):
+        german_grammar.mend_commands(case.plain, doc)
+        missing = [wish for wish in wishes if not attributes.holds(case, wish, doc)]
         yield [
             *(Fault("attribute", f"it is not {RULES[wish.attribute].value}") for wish in missing),
             *attributes.moved(case, wishes, doc),

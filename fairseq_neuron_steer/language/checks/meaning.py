@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from fairseq_neuron_steer.language.checks import vocabulary
 from fairseq_neuron_steer.language.checks.fault import Fault
@@ -16,17 +17,25 @@ from fairseq_neuron_steer.language.languages import LANGUAGES
 _NUMBER = re.compile(r"\d{1,3}(?: \d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*")
 _THOUSANDS_MARK = re.compile(r"[., ](?=\d{3}(?!\d))")
 _AFTERNOON = re.compile(r"\b(\d\d?)(?:[:.]\d\d)?\s*p\.?m\b", re.IGNORECASE)
+_IMPERIAL = re.compile(r"\d[\s-]*(inch|f[eo]{2}t|ft|mile|mph|yard|pound|lb|ounce|oz|gallon|acre|°F)")
+_ROUND = re.compile(r"hundert|tausend|[zß]ig|cent|mille|ante|ente|hundred|thousand|ty\b", re.IGNORECASE)
+_UNITS = {
+    sign: re.compile(words, re.IGNORECASE)
+    for sign, words in {"$": r"\$|dollar|USD|[CA]AD|AUD", "€": "€|eur", "£": "£|pfund|livre|pound|GBP"}.items()
+}
 # These say no in English and need not in a translation.
 _IDLE_NEGATION = re.compile(
     r",\s*\w+n['’]t \w+\W*$|\bor not\b|\bnot (only|just|until|least|to mention)"
-    r"|\bno (doubt|matter|wonder|less|fewer|sooner)|\bnothing (but|short)|\bwhy (not|don['’]t)|n['’]t (help|wait)",
+    r"|\bno (doubt|matter|wonder|less|fewer|sooner|later|longer than|more than)"
+    r"|\bnothing (but|short)|\bwhy (not|don['’]t)|n['’]t (help|wait)",
     re.IGNORECASE,
 )
+_FULL_NAME = re.compile(r"(?=\b([A-Z][a-z]{2,} [A-Z][a-z]{2,})\b)")
 _LONGEST_WORD = 60
 # In Zipf values, how much commoner a word is in the source's language if it is only a guest in the other.
 _FOREIGN = 1.0
 _SHORT_TEXT = 25
-_LEAST_OF_SOURCE, _LEAST_OF_PLAIN, _MOST_OF_PLAIN = 0.55, 0.7, 1.4
+_LEAST_OF_SOURCE, _LEAST_OF_PLAIN, _MOST_OF_PLAIN = 0.5, 0.7, 1.4
 
 
 @dataclass(frozen=True)
@@ -43,15 +52,24 @@ class Meaning:
         for number in self._source_numbers_lost(source, text):
             yield Fault("number", f"{number} is lost")
         if own and other:
+            signs = (sign for sign, kept in _UNITS.items() if sign in source and not kept.search(text))
+            yield from (Fault("number", f"{sign} is lost") for sign in signs)
             negation = own.negation.search(_IDLE_NEGATION.sub("", source))
             if negation and not other.negation.search(text) and not other.soft_negation.search(text):
                 yield Fault("negation", f"'{negation[0]}' is lost")
             if len(source) > _SHORT_TEXT and len(text) / other.length < _LEAST_OF_SOURCE * len(source) / own.length:
                 yield Fault("dropped", "the translation is much shorter than its source")
+            yield from (Fault("name", f"{name} is lost") for name in self._source_names_lost(source, text))
         # Names and titles are rightly left as they are, and they have capitals.
-        copied = {word for word in WORD.findall(text) if len(word) > 3 and word.islower()} & set(WORD.findall(source))
-        if len(copied) > 1 and len(left := self._foreign(sorted(copied, key=text.index))) > 1:
+        small = [word for word in dict.fromkeys(WORD.findall(text)) if len(word) > 3 and word.islower()]
+        is_suspect = (own and own.telltales.search(text)) or len(set(small) & set(WORD.findall(source))) > 1
+        words, source_words = WORD.findall(text), WORD.findall(source)
+        if (is_suspect and len(left := self._foreign(small)) > 1) or (
+            words == source_words and any(map(str.islower, words[1:])) and (left := self._foreign(words))
+        ):
             yield self._untranslated(left)
+        if _repeats(words) > _repeats(source_words) + 1 + len(words) // 12:
+            yield Fault("repeated", "words are said again and again")
 
     def against_plain(self, source: str | None, plain: str, text: str) -> Iterator[Fault]:
         """What an edit did to the meaning."""
@@ -60,11 +78,11 @@ class Meaning:
             yield Fault("number", f"{number} is added")
         yield from self._negation_changed(source or "", plain, text)
         source_words, plain_words, words = (WORD.findall(each or "") for each in (source, plain, text))
-        copied = [word for word in source_words[1:] if not word.islower() and word in plain_words]
+        copied = [word for word in source_words[1:] if not word.islower() and word in plain_words and word != "The"]
         yield from (Fault("name", f"{name} is lost") for name in lost_names(copied, text))
         known = {word.casefold() for word in plain_words}
         new = [word for word in dict.fromkeys(words) if word.casefold() not in known]
-        ordinary = {word.casefold() for at, word in enumerate(source_words) if word.islower() or not at}
+        ordinary = {word.casefold() for word in source_words if word.islower()}
         if left := self._foreign(word for word in new if source is None or word.casefold() in ordinary):
             yield self._untranslated(left)
         for word in new:
@@ -91,7 +109,9 @@ class Meaning:
             yield Fault("negation", f"'{next(iter(Counter(after) - Counter(before)))}' is added")
 
     def _source_numbers_lost(self, source: str, text: str) -> Iterator[str]:
-        """Digits may be regrouped, spelt out, or put on the 24-hour clock."""
+        """Digits may be regrouped, spelt out, converted, or put on the 24-hour clock."""
+        if _IMPERIAL.search(source) and any(map(str.isdigit, text)):
+            return
         digits = re.sub(r"\D", "", text)
         language = LANGUAGES.get(self.target_lang)
         groups = {group.lstrip("0") for group in re.findall(r"\d+", text)} | {""}
@@ -102,10 +122,25 @@ class Meaning:
                 continue
             if len(whole := "".join(parts)) > 1 and whole in digits:
                 continue
+            if language and re.fullmatch("10{2,3}|[2-9]0|[2-9]00", whole) and _ROUND.search(text):
+                continue
             if len(whole) > 2 or not (
                 int(whole) <= 20 if language is None else _spells(int(whole), text, language.number_words.split())
             ):
                 yield number
+
+    def _source_names_lost(self, source: str, text: str) -> Iterator[str]:
+        """Of two capitalised words in a row, as people have them. A place or an office may well be translated."""
+        if self.source_lang == "de":
+            return
+        words = [word.casefold() for word in WORD.findall(text)]
+        for name in _FULL_NAME.findall(source):
+            missing = [part for part in name.split() if part.casefold()[:4] not in text.casefold()]
+            is_shared = (
+                zipf(part, self.source_lang) < zipf(part, self.target_lang) + _FOREIGN * 0.7 for part in name.split()
+            )
+            if missing and all(is_shared) and not all(get_close_matches(part.casefold(), words, 1) for part in missing):
+                yield name
 
     def _foreign(self, words: Iterable[str]) -> list[str]:
         if self.source_lang == self.target_lang:

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from fairseq_neuron_steer.language.checks.german_conjugation import du_form
+
 WORD = re.compile(r"[^\W\d_]+")
 UMLAUTS = {"a": "ä", "o": "ö", "u": "ü"}
 # Zipf values: 3 is once in a million words, and the lists end at 1.
@@ -48,7 +50,15 @@ def exists(word: str, lang: str) -> bool:
         return True
     if lang == "de" and any(zipf(other, lang) > own + _FAR_MORE_OFTEN > _FAR_MORE_OFTEN for other in _mended(word)):
         return False
+    if lang == "de" and word.endswith("st") and _is_du_form(word):
+        return True
     return own > 0 or _is_compound(word, lang)
+
+
+def _is_du_form(word: str) -> bool:
+    """Written text seldom has them, so the lists lack those of rarer verbs."""
+    verbs = (re.sub(rf"{cut}$", ending, word) for cut in ("e?st", "t") for ending in ("en", "n"))
+    return any(zipf(verb, "de") >= _PART_OF_A_COMPOUND and du_form(verb) == word for verb in verbs)
 
 
 def with_umlaut(word: str) -> Iterator[str]:

@@ -18,7 +18,7 @@ from fairseq_neuron_steer.language.detectors.german_verbs import (
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-_POLITE = re.compile(r"Sie|Ihnen|Ihr(e[mnrs]?)?")
+POLITE = re.compile(r"Sie|Ihnen|Ihr(e[mnrs]?)?")
 FORMAL_CUE = re.compile(r"Sie|Ih[nr]")
 
 _FAMILIAR = re.compile(r"du|dich|dir|dein(e[mnrs]?|s)?|euch|euer|eure[mnrs]?")
@@ -34,7 +34,7 @@ _IMPERATIVE = re.compile(
 )
 # A line without this is not worth parsing for its address.
 CUE = re.compile(
-    rf"\b({_POLITE.pattern}|(?i:{_FAMILIAR.pattern}|{_FAMILIAR_VERB.pattern}|{_IMPERATIVE.pattern}))\b"
+    rf"\b({POLITE.pattern}|(?i:{_FAMILIAR.pattern}|{_FAMILIAR_VERB.pattern}|{_IMPERATIVE.pattern}))\b"
     r"|^\W*(Bitte )?\w+e "
 )
 _ALSO_NOUNS = {"Versuch", "Kauf", "Pass", "Ruf", "Schau"}
@@ -52,19 +52,19 @@ def address(doc: Doc) -> str:
 
 def forms(doc: Doc, opening_is_you: bool | None = None) -> set[str]:
     """Which of "du", "ihr" and "Sie" a line uses. Only its source can say for sure what an opening "Sie" means."""
-    familiar = [token for token in doc if _is_familiar(token)]
+    familiar = [token for token in doc if is_familiar(token)]
     found = {"ihr" if _is_plural_form(token) else "du" for token in familiar}
-    polite = [token for token in doc if _POLITE.fullmatch(token.text) and token not in familiar]
+    polite = [token for token in doc if POLITE.fullmatch(token.text) and token not in familiar]
     if opening_is_you is None:
         opening_is_you = not found and any(map(_reads_as_polite, polite))
-    return found | {"Sie" for token in polite if opening_is_you or not _starts_sentence(token)}
+    return found | {"Sie" for token in polite if opening_is_you or not starts_sentence(token)}
 
 
 def is_command(verb: Token) -> bool:
     """An imperative, in any form of address."""
     if _is_imperative(verb) or _is_imperative_in_e(verb):
         return True
-    opens = _starts_sentence(verb) or verb.nbor(-1).lower_ in ("bitte", ",")
+    opens = starts_sentence(verb) or verb.nbor(-1).lower_ in ("bitte", ",")
     return opens and verb.doc[verb.i + 1 : verb.i + 2].text == "Sie" and "?" not in verb.sent.text
 
 
@@ -74,18 +74,18 @@ def _is_plural_form(word: Token) -> bool:
     )
 
 
-def _starts_sentence(token: Token) -> bool:
+def starts_sentence(token: Token) -> bool:
     """Whether the word would have a capital in any case."""
     if token.i == 0:
         return True
     before = token.nbor(-1)
     if before.text in _OPENERS:
         is_opening_quote = not before.whitespace_ and before.text not in "(["
-        return is_opening_quote or _starts_sentence(before)
+        return is_opening_quote or starts_sentence(before)
     return before.text in _SENTENCE_ENDS or (before.text.endswith(".") and bool(token.is_sent_start))
 
 
-def _is_familiar(token: Token) -> bool:
+def is_familiar(token: Token) -> bool:
     word = token.lower_
     if word == "du":
         return not _is_inside_name(token) and token.doc[token.i + 1 : token.i + 3].text != "meine Güte"
@@ -106,7 +106,7 @@ def _is_inside_name(du: Token) -> bool:
 
 def _is_plural_you(ihr: Token) -> bool:
     """Whether "ihr" is a subject, and so not "her" or "their"."""
-    if ihr.tag_ != "PPER" or (ihr.is_title and not _starts_sentence(ihr)):
+    if ihr.tag_ != "PPER" or (ihr.i and ihr.nbor(-1).tag_ == "APPR") or (ihr.is_title and not starts_sentence(ihr)):
         return False
     verb = next((word for word in ihr.ancestors if is_finite(word)), None)
     if verb is None or not verb.lower_.endswith("t") or verb.lower_ in ("ist", "hat", "gibt", "gefällt"):
@@ -122,7 +122,7 @@ def _is_imperative(token: Token) -> bool:
         return False
     if token.text in _ALSO_NOUNS and token.tag_ == "NN" and token.nbor().tag_ not in ("PPER", "PRF", "ADV", "PTKVZ"):
         return False
-    opens_clause = _starts_sentence(token) or token.nbor(-1).lower_ in ("bitte", "also")
+    opens_clause = starts_sentence(token) or token.nbor(-1).lower_ in ("bitte", "also")
     if token.lower_.endswith("t"):
         return opens_clause and token.nbor().lower_ in ("uns", "mal", "mich", "mir") and not children(token, "sb")
     opens_clause = opens_clause or (
@@ -135,7 +135,7 @@ def _is_imperative_in_e(token: Token) -> bool:
     """As in "Öffne das Fenster": a first word in -e with an object right behind it, and no other verb or "ich"."""
     if not token.lower_.endswith("e") or token.lower_ in _NOT_IMPERATIVES or CONDITIONAL.fullmatch(token.lower_):
         return False
-    if not (_starts_sentence(token) or token.nbor(-1).lower_ == "bitte") or is_preterite(token.lower_):
+    if not (starts_sentence(token) or token.nbor(-1).lower_ == "bitte") or is_preterite(token.lower_):
         return False
     rest = list(itertools.takewhile(lambda word: not is_clause_break(word), token.doc[token.i + 1 :]))
     if not rest or not _OBJECT_START.fullmatch(rest[0].text) or not token.tag_.startswith(("VV", "ADJ", "N")):
@@ -153,7 +153,7 @@ def _reads_as_polite(token: Token) -> bool:
     if any(_could_be_antecedent(word) for word in doc[: token.i]):
         return False
     before_next_noun = itertools.takewhile(lambda word: word.tag_ not in ("NN", "NE"), doc[token.i + 1 :])
-    if any(_POLITE.fullmatch(word.text.title()) and word.is_lower for word in before_next_noun):
+    if any(POLITE.fullmatch(word.text.title()) and word.is_lower for word in before_next_noun):
         return False
     verb = next((word for word in doc[token.i + 1 :] if is_finite(word)), None)
     if verb is None:

@@ -38,6 +38,13 @@ def children(token: Token, *relations: str) -> list[Token]:
     return [child for child in token.children if child.dep_ in relations]
 
 
+def clause_after(word: Token) -> list[Token]:
+    """Up to punctuation, or to an "und" that follows a verb."""
+    rest = word.doc[word.i + 1 : word.i + _LONGEST_CLAUSE]
+    goes_on = (not is_clause_break(each) and not (each.tag_ == "KON" and each.nbor(-1).tag_[0] == "V") for each in rest)
+    return list(rest[: sum(itertools.takewhile(bool, goes_on))])
+
+
 def closing_words(verb: Token) -> list[Token]:
     """The words that stand where a participle of `verb` would, by word order alone.
 

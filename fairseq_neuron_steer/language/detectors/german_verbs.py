@@ -27,7 +27,7 @@ _SEPARABLE = _any_of(
     "voraus vorbei wahr weg weiter wieder zu zurück zusammen"
 )
 _INSEPARABLE = _any_of("ge be emp ent er miss ver zer über unter wider")
-_PREFIXES = f"(?:{_SEPARABLE}|{_INSEPARABLE}){{0,3}}"
+PREFIXES = f"(?:{_SEPARABLE}|{_INSEPARABLE}){{0,3}}"
 
 PARTICIPLE_SHAPE = re.compile(rf"{_SEPARABLE}?{_INSEPARABLE}\w{{2,}}(t|en)|\w+iert|\w*getan")
 # Participles that are spelt as their infinitive: "wird vergessen" is a passive or a future.
@@ -47,7 +47,7 @@ _STRONG_PAST_STEMS = _any_of(
     "trank trat trieb trog trug vergaß verdarb wann war warb warf wich wies wog wuchs wurde wusch zog zwang"
 )
 # "gelangen" is also a present, and "gelang" only a past.
-_STRONG_PAST = re.compile(rf"{_PREFIXES}{_STRONG_PAST_STEMS}(e?n|e?st)?|(ge|miss)lang|wart|wurdet")
+_STRONG_PAST = re.compile(rf"{PREFIXES}{_STRONG_PAST_STEMS}(e?n|e?st)?|(ge|miss)lang|wart|wurdet")
 _WEAK_PAST = re.compile(r"\w{2,}te(n|st)?|(hatt|konnt|musst|durft|wollt)et|\w*[td]etet")
 # Stems that end in t, whose present ("wir warten") looks like a weak past ("wir sparten").
 _T_STEMS = _any_of(
@@ -65,7 +65,7 @@ _T_STEMS = _any_of(
 # No weak past looks like these, whatever comes before them. Nor does any but "hatte" have "tt".
 _SURE_T_STEMS = _any_of("arbeit biet halt richt schaft schreit schrift stalt start tret (?<!ha)tt chatt")
 _PRESENT = re.compile(
-    rf"({_PREFIXES}{_T_STEMS}|\w*{_SURE_T_STEMS})e(n|st)?|\w*lasst|(anmaß|veranlag|verausgab|vereinnahm)e(n|st)?"
+    rf"({PREFIXES}{_T_STEMS}|\w*{_SURE_T_STEMS})e(n|st)?|\w*lasst|(anmaß|veranlag|verausgab|vereinnahm)e(n|st)?"
 )
 
 # Participles that form their perfect with "sein". With any other, "ist geschlossen" is a state in the present.
