@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import itertools
-import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -14,7 +13,6 @@ from typing import Any, cast
 from fairseq_neuron_steer.plugin import install  # first, because it imports fairseq quietly
 
 # isort: split
-import numpy as np
 import torch
 from fairseq.data import encoders
 from fairseq.hub_utils import GeneratorHubInterface
@@ -23,13 +21,14 @@ from torch import Tensor
 
 from fairseq_neuron_steer.checking.checker import Checker
 from fairseq_neuron_steer.checking.results import FAILED, UNCHECKED, LineRequest, LineResult, Tally, Verdict
-from fairseq_neuron_steer.edits.model_info import ModelInfo
+from fairseq_neuron_steer.edits.model_info import ModelInfo, site_name
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import RecordSettings, RunSettings
+from fairseq_neuron_steer.engine.gradients import gradients_on
 from fairseq_neuron_steer.engine.notices import Notices
 from fairseq_neuron_steer.engine.requests import Request, Result, Search
-from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
-from fairseq_neuron_steer.files.errors import UserError, located, notify
+from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing, log_probs
+from fairseq_neuron_steer.files.errors import UserError, notify
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.files.process import ignore_fairseqs_warnings
 from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir
@@ -37,8 +36,9 @@ from fairseq_neuron_steer.modeling.saved_task import task_settings
 from fairseq_neuron_steer.modeling.sources import control_tokens, segmented
 from fairseq_neuron_steer.modeling.wrapping import mix_in
 from fairseq_neuron_steer.plugin.hub import Lines, SteerableHub
+from fairseq_neuron_steer.records.recording import Recording
 from fairseq_neuron_steer.records.writer import writing_activations
-from fairseq_neuron_steer.text.sentences import Overlong
+from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 from fairseq_neuron_steer.text.splitting import Splitting
 
 install()
@@ -172,13 +172,14 @@ class Translator(SteerableHub):
 
     def target_pieces(self, translation: str) -> list[str]:
         """A translation, split as the target side of the training data was."""
-        return segmented(translation, self._target_steps)
+        return segmented(translation, self.target_steps)
 
     def _can_write(self, text: str) -> bool:
         return all(piece in self.tgt_dict for piece in self.target_pieces(text))
 
     @cached_property
-    def _target_steps(self) -> list[Any]:
+    def target_steps(self) -> list[Any]:
+        """The tokeniser and the BPE of the target side."""
         if self.folder is None:
             return self.engine.sources.steps
         own = OmegaConf.create(self.folder.text_settings(self.task, "target"))
@@ -195,37 +196,81 @@ class Translator(SteerableHub):
         if targets is None:
             found = self._results(sentences, search=Search(search.pop("beam", 5), options=tuple(search.items())))
             return [result.hypotheses[0] for result in found]
-        requests, targets = list(self.requests(sentences)), list(targets)
-        if len(requests) != len(targets):
-            raise UserError(f"{len(requests)} sentences have {len(targets)} targets; give one each")
-        members, scored = [TeacherForcing(self.engine, member) for member in range(len(self.models))], []
-        for request, target in zip(requests, targets, strict=True):
-            with located(request.sentence.place):
-                tokens = members[0].target(self.target_pieces(target))
-            each = torch.stack([member.scores([request], [tokens]) for member in members])
-            scores = each.logsumexp(dim=0) - math.log(len(members))
-            scored.append({"tokens": tokens, "positional_scores": scores, "score": scores.mean()})
-        return scored
+        pairs = zip(*self._scored(sentences, targets), strict=True)
+        return [{"tokens": tokens, "positional_scores": scores, "score": scores.mean()} for tokens, scores in pairs]
+
+    def log_probs(self, sources: Any, targets: Any) -> Any:
+        """For each pair, the natural log probability of each token of its target, EOS included, under the edits.
+
+        They are NumPy arrays; or tensors to call `backward` on, where an edit holds a tensor that requires a gradient.
+        """
+        if isinstance(sources, str):
+            return self.log_probs([sources], [targets] if isinstance(targets, str) else targets)[0]
+        with gradients_on() if torch.is_grad_enabled() else nullcontext():
+            found = self._scored(sources, targets)[1]
+        return found if any(each.requires_grad for each in found) else [each.float().cpu().numpy() for each in found]
+
+    def _scored(self, sources: Lines, targets: Iterable[str]) -> tuple[list[Tensor], list[Tensor]]:
+        members = [TeacherForcing(self.engine, member) for member in range(len(self.models))]
+        pairs = list(self._with_targets(members[0], self.sentences(sources), targets))
+        tokens = [torch.tensor(target.tokens) for _, target in pairs]
+        return tokens, log_probs(members, list(self.requests([source for source, _ in pairs])), tokens)
+
+    def _with_targets(
+        self, forcing: TeacherForcing, sources: Iterable[Sentence], targets: Iterable[str]
+    ) -> Iterator[tuple[Sentence, Sentence]]:
+        notices = Notices(self.engine.sources)
+        for source, target in itertools.zip_longest(sources, [targets] if isinstance(targets, str) else targets):
+            if source is None or target is None:
+                raise UserError(f"there are {'fewer' if source else 'more'} targets than sentences; give one each")
+            yield notices.of_sentence(source), forcing.sentence(target, self.target_steps, source)
 
     def record(self, lines: Lines, path: PathLike, **settings: Any) -> None:
-        """Write an activation file. Keywords are the fields of `RecordSettings`: sites, unit, subword and dtype."""
+        """Write an activation file. Keywords are the fields of `RecordSettings`: sites, unit, subword, dtype, beam."""
         record = RecordSettings(path, **settings)
         with writing_activations(record, self.engine.describe()) as writer:
             for result in self._results(lines, record=record):
                 writer.add(result.sentence.index, result.recording)
 
-    def activations(
-        self, lines: Lines, site: str = "layer", unit: str = "word", subword: str = "last", positions: bool = True
-    ) -> Iterator[np.ndarray]:
-        """For each line in order, what `record` would store: [layers, words, width].
+    def recordings(
+        self,
+        lines: Lines,
+        sites: Any = "layer",
+        unit: str = "word",
+        subword: str = "last",
+        positions: bool = True,
+        targets: Iterable[str] | None = None,
+        beam: int = 5,
+    ) -> Iterator[Recording]:
+        """For each line in order, what `record` would store, in memory: `recording[site]` is [layers, words, width].
 
-        `positions=False` removes the position embeddings; in T5, the relative bias.
+        The decoder's sites are recorded on the line's translation, or on its entry in `targets`.
+        `positions=False` removes the encoder's position embeddings; in T5, the relative bias.
         """
-        record = RecordSettings(None, [site], unit, subword)
-        (site,) = record.sites
-        nothing = np.zeros((0, *self.info.shape(site)), np.float32)
-        recordings = (result.recording for result in self._results(lines, record=record, positions=positions))
-        return ((each.values[0][site] if each else nothing).transpose(1, 0, 2) for each in recordings)
+        record = RecordSettings(None, sites, unit, subword, beam=beam)
+        nothing = Recording.blank(record, self.engine.describe())
+        if targets is None:
+            requests = self.requests(lines, record=record, positions=positions)
+        else:
+            plan, pairs = self.plan, self._with_targets(TeacherForcing(self.engine), self.sentences(lines), targets)
+            requests = (Request(s, plan.aims(s), None, record, positions, target=target) for s, target in pairs)
+        return (
+            result.recording or nothing for result in map(Notices(self.engine.sources).of_result, self.run(requests))
+        )
+
+    def activations(self, lines: Lines, site: Any = "layer", *args: Any, **options: Any) -> Iterator[Any]:
+        """`recordings` as bare arrays [layers, words, width]; for a list of sites, a dict of them for each line."""
+        sites = [site_name(each) for each in ([site] if isinstance(site, str) else site)]
+        self.info.shape(sites[0])
+        recordings = self.recordings(lines, sites, *args, **options)
+        return (each[sites[0]] if isinstance(site, str) else {s: each[s] for s in sites} for each in recordings)
+
+    def __repr__(self) -> str:
+        """Not every module, as torch would list them."""
+        settings, members = task_settings(self.task), f" x {len(self.models)}" * (len(self.models) > 1)
+        edits = sum(len(plan.interventions) for plan in self._own_plan.nested()) if self._own_plan else 0
+        about = f"{type(self.models[0]).__name__}{members}, {settings.source_lang} -> {settings.target_lang}"
+        return f"<Translator {about}, on {self.device}{f', {edits} edit' * bool(edits)}{'s' * (edits > 1)}>"
 
 
 def _route(request: Request) -> tuple[bool, RecordSettings | None]:

@@ -11,7 +11,8 @@ import numpy as np
 from fairseq_neuron_steer.analysis.correlation import Correlation, CorrelationStudy, describe
 from fairseq_neuron_steer.analysis.folders import model_folder
 from fairseq_neuron_steer.analysis.maxcorr import Matches
-from fairseq_neuron_steer.analysis.words import WordSource, neuron_name
+from fairseq_neuron_steer.analysis.words import WordSource
+from fairseq_neuron_steer.edits.model_info import neuron_name
 from fairseq_neuron_steer.files.output import text_output, write_json
 from fairseq_neuron_steer.files.tables import TableWriter
 

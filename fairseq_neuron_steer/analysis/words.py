@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -34,11 +33,17 @@ class WordSource:
 
     @classmethod
     def from_model(
-        cls, model: Translator, lines: Lines, site: str = DEFAULT_SITE, subword: str = "last", name: str = "the model"
+        cls,
+        model: Translator,
+        lines: Lines,
+        site: str = DEFAULT_SITE,
+        subword: str = "last",
+        name: str = "the model",
+        targets: Iterable[str] | None = None,
     ) -> WordSource:
-        ours, encoded = itertools.tee(sentence for sentence in model.sentences(lines) if sentence.words)
-        pairs = zip(model.activations(encoded, site, "word", subword), ours, strict=True)
-        sentences = ((sentence.words, by_word(values)) for values, sentence in pairs)
+        """At a site of the decoder, the words are those of the `targets`, or else of the model's translations."""
+        recordings = model.recordings(lines, [site], "word", subword, targets=targets)
+        sentences = ((each.words_at(site), by_word(each[site])) for each in recordings if each.words_at(site))
         return cls(name, sentences, model.info.shape(site), site, model.info.fingerprint, subword)
 
     @classmethod
@@ -53,9 +58,3 @@ def by_word(values: np.ndarray) -> np.ndarray:
     """[layers, words, width] as [words, neurons], where a neuron's id is layer x width + unit."""
     layers, words, width = values.shape
     return values.transpose(1, 0, 2).reshape(words, layers * width)
-
-
-def neuron_name(neuron: int, shape: Shape, site: str = DEFAULT_SITE) -> str:
-    """As --ablate-neurons and --set-neurons take it."""
-    layer, unit = divmod(int(neuron), shape[1])
-    return f"{layer}:{unit}" if site == DEFAULT_SITE else f"{site}/{layer}:{unit}"

@@ -8,7 +8,8 @@ from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, SITES
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import input_name, read_lines
 from fairseq_neuron_steer.files.output import refuse_overwriting, replacing
-from fairseq_neuron_steer.fitting.settings import LEARNED_METHODS, MEAN_METHODS, FitSettings, read_pairs
+from fairseq_neuron_steer.files.pairs import read_pairs
+from fairseq_neuron_steer.fitting.settings import LEARNED_METHODS, MEAN_METHODS, FitSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", choices=[*LEARNED_METHODS, *MEAN_METHODS], default="gated", help="default: gated")
     parser.add_argument("--neurons", metavar="AMOUNT", help="write to only this share or count of neurons, as in 1%%")
     parser.add_argument("--neutral", metavar="FILE", help="sentences that the edit must leave alone, one on each line")
-    parser.add_argument("--site", default=DEFAULT_SITE, help=f"{', '.join(SITES)} (default: {DEFAULT_SITE})")
+    parser.add_argument("--site", help=f"{', '.join(SITES)} (default: {DEFAULT_SITE})")
+    parser.add_argument("--ranking", metavar="FILE", help="for clamp or mean-diff: take the site and neurons from this")
     parser.add_argument(
         "--epochs",
         type=positive_int,
@@ -34,11 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    settings = FitSettings(args.method, args.neurons, args.site, args.epochs, args.seed)
-    settings.check_inputs(args.target is not None, args.neutral is not None)
+    settings = FitSettings(args.method, args.neurons, args.site or DEFAULT_SITE, args.epochs, args.seed)
+    settings.check_inputs(args.target is not None, args.neutral is not None, args.ranking is not None)
     if args.output == "-":
         raise UserError("a steering file is not text; give --output a file name, such as edit.pt")
-    refuse_overwriting([args.output], [args.pairs, args.neutral])
+    refuse_overwriting([args.output], [args.pairs, args.neutral, args.ranking])
     pairs = read_pairs(args.pairs, args.source, args.to, args.target, args.encoding)
     neutral = [] if args.neutral is None else list(read_lines(args.neutral, args.encoding))
     if args.neutral is not None and not any(line.strip() for line in neutral):
@@ -51,6 +53,7 @@ def run(args: argparse.Namespace) -> None:
     # Opened first, so that a path that cannot be written is found before the long work.
     with replacing(args.output) as scratch:
         sentences = model.sentences(neutral, input_name(args.neutral))
-        steering = fit(model, pairs, sentences, input_name(args.pairs), **vars(settings))
+        given = {name: value for name, value in vars(settings).items() if name != "site" or args.site}
+        steering = fit(model, pairs, sentences, input_name(args.pairs), args.ranking, **given)
         steering.save(scratch)
     print(summary(steering))

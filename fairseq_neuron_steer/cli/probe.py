@@ -12,6 +12,7 @@ from fairseq_neuron_steer.analysis.probes.features import encoded
 from fairseq_neuron_steer.analysis.probes.files import save_comparison, save_study
 from fairseq_neuron_steer.analysis.probes.solver import SolverSettings
 from fairseq_neuron_steer.analysis.probes.study import AMOUNTS, ProbeStudy, check_classes
+from fairseq_neuron_steer.analysis.texts import read_text
 from fairseq_neuron_steer.analysis.words import WordSource
 from fairseq_neuron_steer.cli.analysis_options import add_analysis_options, refuse_unused
 from fairseq_neuron_steer.cli.model_options import load_model
@@ -29,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name in _SETS:
         parser.add_argument(f"--{name}", required=True, metavar="FILE", help="CoNLL-U, SDP, columns, or plain words")
         parser.add_argument(f"--{name}-labels", metavar="FILE", help="for plain words: a label for each, as in NeuroX")
+        parser.add_argument(
+            f"--{name}-source", metavar="FILE", help="for a decoder's site: each sentence's source line"
+        )
         parser.add_argument(f"--{name}-activations", metavar="FILE", help="in place of --model; NeuroX's are read too")
     parser.add_argument(
         "--label", help="a column (upos, xpos, deprel, semtag), a feature (Tense), position, or relation (word pairs)"
@@ -51,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     _check_options(args)
     settings = SolverSettings(args.l1, args.l2, args.steps, seed=args.seed)
     corpora = _corpora(args)
-    inputs = [getattr(args, name + suffix) for name in _SETS for suffix in ("", "_labels", "_activations")]
+    inputs = [getattr(args, name + suffix) for name in _SETS for suffix in ("", "_labels", "_source", "_activations")]
     with results_folder(args.output, inputs) as folder:
         results = [
             _study(args, corpora, sources, settings, model_folder(folder, number))
@@ -76,11 +80,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_options(args: argparse.Namespace) -> None:
-    for kind in ("labels", "activations"):
+    for kind in ("labels", "source", "activations"):
         if bool(getattr(args, f"train_{kind}")) != bool(getattr(args, f"test_{kind}")):
             raise UserError(f"--train-{kind} and --test-{kind} go together; give both")
     if args.train_activations:
-        refuse_unused(args, ["model", "other_model", "misspell", "subword"], "activation files")
+        refuse_unused(args, ["model", "other_model", "misspell", "subword", "train_source"], "activation files")
     elif not args.model:
         raise UserError("nothing to probe; add --model, or --train-activations and --test-activations")
 
@@ -109,8 +113,12 @@ def _sources(args: argparse.Namespace, corpora: list[Corpus]) -> Iterator[list[W
         return
     names, site, subword = [args.model, *args.other_model], args.site or DEFAULT_SITE, args.subword or "last"
     models = [load_model(args), *(load_model(args, name) for name in args.other_model)]
+    paths = [args.train_source, args.test_source, args.test_source]
     yield from [
-        [encoded(model, corpus, site, subword, name) for corpus in corpora]
+        [
+            encoded(model, corpus, site, subword, name, path and read_text(path, args.encoding))
+            for corpus, path in zip(corpora, paths, strict=False)
+        ]
         for model, name in zip(models, names, strict=True)
     ]
 

@@ -21,8 +21,12 @@ class Block:
     """`interventions(plan, member, src_tokens)` serves a forward pass that was given none."""
 
     encoders: tuple[nn.Module, ...]
+    decoders: tuple[nn.Module | None, ...]
     plan: Plan
     interventions: Callable[[Plan, int, Tensor], Interventions]
+
+    def holds(self, stack: nn.Module) -> bool:
+        return stack in self.encoders or stack in self.decoders
 
 
 _ENTERED: ContextVar[tuple[Block, ...]] = ContextVar("steering blocks", default=())
@@ -44,16 +48,16 @@ def entered(block: Block) -> Iterator[None]:
         del _THREAD_OF_OPEN[block]
 
 
-def innermost(encoder: nn.Module) -> Block | None:
-    """The last block on this encoder that this thread or task entered."""
-    own = (block for block in reversed(_ENTERED.get()) if encoder in block.encoders)
+def innermost(stack: nn.Module) -> Block | None:
+    """The last block on this encoder or decoder that this thread or task entered."""
+    own = (block for block in reversed(_ENTERED.get()) if block.holds(stack))
     return next((block for block in own if block not in _CLOSED_ELSEWHERE), None)
 
 
-def default_block(encoder: nn.Module) -> Block | None:
+def default_block(stack: nn.Module) -> Block | None:
     """The block that a call with no edits of its own follows."""
-    block, here = innermost(encoder), threading.get_ident()
-    if block is None and any(encoder in b.encoders and thread != here for b, thread in _THREAD_OF_OPEN.copy().items()):
+    block, here = innermost(stack), threading.get_ident()
+    if block is None and any(b.holds(stack) and thread != here for b, thread in _THREAD_OF_OPEN.copy().items()):
         raise UserError(
             "another thread has a steer() block open on this model, so it is unclear whether this call wants its "
             "edits; for them, write `with model.steer(...) as steered` and call steered; for none, call inside "

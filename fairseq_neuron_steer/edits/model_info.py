@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from fairseq_neuron_steer.files.errors import UserError
 
 DEFAULT_SITE = "layer"
-SITES = (DEFAULT_SITE, "embedding", "attention", "residual", "ffn", "ffn-output", "final")
+ENCODER_SITES = (DEFAULT_SITE, "embedding", "heads", "attention", "residual", "ffn", "ffn-output", "final")
+DECODER_SITES = (*(f"decoder-{site}" for site in ENCODER_SITES), "cross-heads", "cross-attention")
+SITES = ENCODER_SITES + DECODER_SITES
 
 Shape = tuple[int, int]
 
@@ -20,9 +22,15 @@ def site_name(text: str) -> str:
     return name
 
 
+def neuron_name(neuron: int, shape: Shape, site: str = DEFAULT_SITE) -> str:
+    """As --ablate-neurons and --set-neurons take it."""
+    layer, unit = divmod(int(neuron), shape[1])
+    return f"{layer}:{unit}" if site == DEFAULT_SITE else f"{site}/{layer}:{unit}"
+
+
 @dataclass(frozen=True)
 class ModelInfo:
-    """One encoder. `shapes` gives (layers, width) for each site that it has.
+    """One model, known by its encoder's fingerprint. `shapes` gives (layers, width) for each site that it has.
 
     `alias` gives another fingerprint that stored files may hold for the same weights.
     """
@@ -32,6 +40,12 @@ class ModelInfo:
     alias: Callable[[], str] | None = field(default=None, compare=False, repr=False)
     # Set where the model is known only from a recording.
     name: str | None = field(default=None, compare=False, repr=False)
+    # How many heads share the width of each site that has them.
+    heads: Mapping[str, int] = field(default_factory=dict)
+    # The sites where each layer holds all that the rest of the model learns of a sentence.
+    stream: Collection[str] = field(default=(), repr=False)
+    # How many tokens the encoder puts in front of a sentence, as T5 does its task.
+    prefix: int = field(default=0, repr=False)
 
     def made(self, fingerprint: str | None) -> bool:
         return fingerprint == self.fingerprint or bool(fingerprint and self.alias and fingerprint == self.alias())

@@ -19,7 +19,7 @@ from fairseq_neuron_steer.text.ranges import parse_range, split_entries
 
 _ENTRY = re.compile(r"(?:([A-Za-z_-]+)/)?([^:/]+):([^:/]+)")
 _RANKING_PART = re.compile(r"(?P<path>.+?):(?:(?P<order>top|bottom):)?(?P<amount>[^:]+)", re.IGNORECASE)
-_HOW = "write layer:unit entries such as 2:117,5:0-63 or ffn/2:117"
+_HOW = "write layer:unit entries such as 2:117,5:0-63, ffn/2:117 or heads/3:h5"
 
 
 # Boolean [layers, width] masks by site.
@@ -90,6 +90,18 @@ def _add_entries(masks: Neurons, text: str, model: ModelInfo, default_site: str)
             raise UserError(f"'{entry}' is not a neuron; {_HOW}")
         site = site_name(match[1] or default_site)
         shape = model.shape(site)
-        layers, units = parse_range(match[2], "layer", shape[0]), parse_range(match[3], "unit", shape[1])
+        layers, units = parse_range(match[2], "layer", shape[0]), _units(match[3], model, site)
         mask = masks.setdefault(site, torch.zeros(shape, dtype=torch.bool))
         mask[layers.start : layers.stop, units.start : units.stop] = True
+
+
+def _units(text: str, model: ModelInfo, site: str) -> range:
+    """Units by their numbers, or all those of some heads: h5, h2-4."""
+    width = model.shape(site)[1]
+    if text[0] not in "hH":
+        return parse_range(text, "unit", width)
+    if site not in model.heads:
+        remedy = f"name one of {', '.join(model.heads)}, as in heads/3:h5" if model.heads else "give units by number"
+        raise UserError(f"no heads are known at the site '{site}'; {remedy}")
+    heads, size = parse_range(text.lower().replace("h", ""), "head", model.heads[site]), width // model.heads[site]
+    return range(heads.start * size, heads.stop * size)

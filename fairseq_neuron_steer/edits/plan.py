@@ -16,6 +16,7 @@ from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS, Aims, Edi
 from fairseq_neuron_steer.edits.methods import METHODS
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo
 from fairseq_neuron_steer.edits.neurons import fingerprint_of, parse_neurons
+from fairseq_neuron_steer.edits.patching import Donors
 from fairseq_neuron_steer.edits.settings import SteeringSettings
 from fairseq_neuron_steer.edits.steering import FileEdit, Steering, load_ranking
 from fairseq_neuron_steer.files.errors import UserError, located
@@ -31,6 +32,7 @@ class Plan:
     words: WordNumbers | None = None
     inline: bool = False
     outer: Plan | None = None
+    donors: Donors | None = None
 
     @classmethod
     def build(cls, settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str = "utf-8") -> Plan:
@@ -53,7 +55,11 @@ class Plan:
                     "two steering files have one name, so --steer-inline cannot tell them apart; rename one"
                 )
         words = None if settings.words is None else WordNumbers(settings.words, encoding)
-        return cls([*added, *_held(settings, models, encoding)], words, settings.inline)
+        interventions = [*added, *_held(settings, models, encoding), *_patched(settings, models, encoding)]
+        if words is not None and (each := next((each for each in interventions if each.in_decoder), None)):
+            raise UserError(f"--steer-words: {_cannot_aim(each)}")
+        donors = None if settings.patch_from is None else Donors(settings.patch_from, encoding)
+        return cls(interventions, words, settings.inline, donors=donors)
 
     def nested(self) -> Iterator[Plan]:
         """The outermost plan first, and this one last."""
@@ -79,35 +85,45 @@ class Plan:
         for plan in self.nested():
             words = None if plan.words is None else plan.words.of_line(sentence.index, sentence.words)
             for each in plan.interventions:
-                if each.edit is None:
+                if each.is_patch and plan.donors:
+                    aim: Aim = plan.donors.of_line(sentence.index)
+                elif each.edit is None:
                     aim = Aim(1.0)
                 else:
                     aim = Aim(each.amount) if own is None else own.get(each.edit.name, Aim(0.0))
                 aim = aim if words is None else aim.within(words)
+                if each.in_decoder and aim.words is not None:
+                    raise UserError(f"{sentence.place}: {_cannot_aim(each)}")
                 if aim.strength and aim.words != frozenset() and each.masks:
                     aims[each] = aim
         return aims
 
     def check_count(self, lines: int) -> None:
-        """Refuse word numbers for more lines than the input had."""
-        if self.words is not None:
-            self.words.check_count(lines)
+        """Refuse word numbers or donors for more lines than the input had."""
+        for by_line in (self.words, self.donors):
+            if by_line is not None:
+                by_line.check_count(lines)
 
     def digest(self) -> str:
         """Equal for plans that edit alike: 0% of the neurons is no edit, and 100% is the same in any order."""
         parts = [
-            _hash(each.member, each.site, each.amount, each.neurons, *_content(each.edit, self.inline))
+            _hash(each.member, each.site, each.is_patch, each.amount, each.neurons, *_content(each.edit, self.inline))
             for each in self.interventions
             if each.masks and (each.amount or self.inline or each.edit is None)
         ]
-        return _hash(sorted(parts), self.inline, self.words.lines if parts and self.words else None)
+        donors = self.donors if any(each.is_patch and each.masks for each in self.interventions) else None
+        return _hash(
+            sorted(parts), self.inline, *(each.lines if parts and each else None for each in (self.words, donors))
+        )
 
 
 def _load_vector(source: Any) -> Steering | Edit:
     if isinstance(source, Steering | Edit):
         return source
     if isinstance(source, Tensor):
-        return Steering.from_tensor(source)
+        # The tensor itself, so that a gradient reaches it.
+        steering = Steering.from_tensor(source)
+        return replace(steering, tensors={"vector": source}) if source.requires_grad else steering
     return REGISTERED_EDITS.get(str(source)) or Steering.load(source)
 
 
@@ -207,6 +223,30 @@ def _held(settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str
                         raise UserError(f"{spec} includes a neuron that is already held at another value; name it once")
                     held.append(Intervention(member, site, mask, value))
     return held
+
+
+def _patched(settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str) -> list[Intervention]:
+    masks: dict[tuple[int, str], Tensor] = {}
+    with located("--patch-neurons"):
+        for spec in settings.patch:
+            for member in _matching(fingerprint_of(spec), models):
+                for site, mask in parse_neurons(
+                    spec, models[member], DEFAULT_SITE, encoding, settings.any_model
+                ).items():
+                    masks[member, site] = mask | masks.get((member, site), mask)
+    whole = {key for key, mask in masks.items() if key[1] in models[key[0]].stream and mask.all(dim=1).any()}
+    is_in_all = len({member for member, _ in whole}) == len(models)
+    return [
+        Intervention(*key, mask, 1.0, is_patch=True, is_whole_layer=is_in_all and key in whole)
+        for key, mask in masks.items()
+    ]
+
+
+def _cannot_aim(intervention: Intervention) -> str:
+    return (
+        f"words are the source's, and the site '{intervention.site}' is in the decoder, where an edit acts at every "
+        "step; name no words, or edit the encoder"
+    )
 
 
 def _content(edit: Edit | None, is_named: bool) -> list[object]:

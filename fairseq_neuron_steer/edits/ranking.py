@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, Shape, site_name
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, Shape, neuron_name, site_name
 from fairseq_neuron_steer.files import formats
+from fairseq_neuron_steer.files.drawn import Drawn
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.files.output import write_json
@@ -47,8 +48,8 @@ class Amount:
         return f"{float(self.value):g}%" if self.is_share else str(self.value)
 
 
-@dataclass(frozen=True, eq=False)
-class Ranking:
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Drawn):
     """Every neuron of one site, best first. A neuron's id is layer x width + unit."""
 
     order: np.ndarray
@@ -90,6 +91,15 @@ class Ranking:
         """The best neurons as (layer, unit)."""
         return [divmod(neuron, self.shape[1]) for neuron in self.order[:count].tolist()]
 
+    def top(self, amount: Amount | str | int) -> str:
+        """The best neurons in the NEURONS syntax, for `ablate`, `patch` or `mask`."""
+        count = Amount.parse(amount).of(self.order.size)
+        return ",".join(neuron_name(neuron, self.shape, self.site) for neuron in self.order[:count])
+
+    def __repr__(self) -> str:
+        best = self.top(min(3, self.order.size))
+        return f"<Ranking of {self.site} {list(self.shape)} by {self.method or 'scores'}: {best},…>"
+
     def save(self, path: PathLike) -> None:
         content = formats.header("ranking") | {
             "method": self.method,
@@ -103,7 +113,7 @@ class Ranking:
 
     @classmethod
     def load(cls, path: PathLike) -> Ranking:
-        remedy = "make one with neuron-steer probe or correlate"
+        remedy = "make one with neuron-steer trace, probe or correlate"
         try:
             content = json.loads(Path(path).read_bytes())
         except ValueError:

@@ -6,17 +6,26 @@ import argparse
 import difflib
 import math
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import Field, dataclass, field, fields
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, TypeVar
 
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, SITES, site_name
+from fairseq_neuron_steer.edits.model_info import (
+    DECODER_SITES,
+    DEFAULT_SITE,
+    ENCODER_SITES,
+    SITES,
+    ModelInfo,
+    site_name,
+)
 from fairseq_neuron_steer.edits.ranking import ORDERS, Amount
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.text.ranges import split_entries
 
 Settings = TypeVar("Settings", bound="_Settings")
 _LARGEST_FLOAT32 = 3.4e38
+# Each stands for those of its sites that the model has.
+_GROUPS = {"all": SITES, "encoder": ENCODER_SITES, "decoder": DECODER_SITES}
 
 
 def finite_number(value: object) -> float:
@@ -47,8 +56,8 @@ def _one_of(*choices: str) -> dict[str, Any]:
 def _sites(value: Any) -> tuple[str, ...]:
     names = split_entries(value) if isinstance(value, str) else list(value)
     if not names:
-        raise UserError(f"no site is named; choose from {', '.join(SITES)}, or all")
-    return ("all",) if names == ["all"] else tuple(dict.fromkeys(map(site_name, names)))
+        raise UserError(f"no site is named; choose from {', '.join([*SITES, *_GROUPS])}")
+    return tuple(dict.fromkeys(name if name in _GROUPS else site_name(name) for name in names))
 
 
 def _assignment(value: Any) -> tuple[Any, float]:
@@ -163,6 +172,8 @@ class SteeringSettings(_Settings):
     set: Any = _setting(
         "set-neurons", "hold these neurons at a value", (), "NEURONS=VALUE", _assignment, names="neurons"
     )
+    patch_from: Any = _setting("patch-from", "a donor line for each input line, for --patch-neurons", None, **_FILE)
+    patch: Any = _setting("patch-neurons", "give these the values that they have on the donor line", (), **_NEURONS)
     inline: bool = _setting("steer-inline", "a line may start with its own settings and a tab: feminine=1@2", False)
     any_model: bool = _setting(
         "steer-any-model", "accept files made for another model, such as a fine-tuned copy", False
@@ -186,18 +197,21 @@ class SteeringSettings(_Settings):
             raise UserError(
                 "--steer-inline has no vector to act on; add --steer-vector FILE for each name that lines use"
             )
+        if bool(self.patch) != (self.patch_from is not None):
+            raise UserError("--patch-from FILE and --patch-neurons NEURONS go together; give both")
         if self.words is not None and not self.has_edits:
             raise UserError(
-                "--steer-words has no edit to restrict; add --steer-vector, --ablate-neurons or --set-neurons"
+                "--steer-words has no edit to restrict; add --steer-vector, --ablate-neurons, --set-neurons or a patch"
             )
 
     @property
     def has_edits(self) -> bool:
-        return bool(self.vectors or self.ablate or self.set)
+        return bool(self.vectors or self.ablate or self.set or self.patch)
 
     def files(self) -> list[str]:
         """The existing files that these settings read, a ranking behind "FILE:10%" included."""
         specs = [*self.vectors, *self.ranking, *self.mask, self.words, *self.ablate, *(spec for spec, _ in self.set)]
+        specs += [self.patch_from, *self.patch]
         texts = [str(spec) for spec in specs if isinstance(spec, str | os.PathLike)]
         return [path for text in texts for cuts in range(3) if os.path.isfile(path := text.rsplit(":", cuts)[0])]
 
@@ -210,8 +224,10 @@ class SteeringSettings(_Settings):
 class RecordSettings(_Settings):
     """What to record."""
 
-    path: Any = _setting("dump-activations", "write the encoder's activations, edits included", None, "FILE.hdf5")
-    sites: Any = _setting("dump-sites", f"of {', '.join(SITES)}; or all (default layer)", DEFAULT_SITE, "SITES", _sites)
+    path: Any = _setting("dump-activations", "write the activations, edits included", None, "FILE.hdf5")
+    sites: Any = _setting(
+        "dump-sites", f"of {', '.join([*SITES, *_GROUPS])} (default layer)", DEFAULT_SITE, "SITES", _sites
+    )
     unit: str = _setting(
         "dump-unit", "one vector for each (default word)", "word", **_one_of("word", "token", "sentence")
     )
@@ -224,10 +240,25 @@ class RecordSettings(_Settings):
 
     # For fitting, whose edits reach EOS too: with the unit "token", it gets a row.
     with_eos: bool = False
+    # For patching: so does every token that the model reads, language tags and a task prefix included.
+    with_prefix: bool = False
+    # Of the translation that the decoder's sites belong to, where nothing else asks for one.
+    beam: int = 5
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", {"fp32": "float32", "fp16": "float16"}.get(self.dtype, self.dtype))
         super().__post_init__()
+
+    def reaches(self, sites: Collection[str]) -> bool:
+        return any(site in sites for name in self.sites for site in _GROUPS.get(name, [name]))
+
+    def sites_of(self, model: ModelInfo, among: Collection[str] = SITES) -> list[str]:
+        found = []
+        for name in self.sites:
+            own = [site for site in _GROUPS.get(name, ()) if site in model.shapes] or [name]
+            model.shape(own[0])
+            found += [site for site in own if site in among]
+        return list(dict.fromkeys(found))
 
 
 @dataclass(frozen=True)
@@ -264,4 +295,6 @@ class Flags:
         if record and "dump-activations" not in record:
             raise UserError(f"--{next(iter(record))} has nothing to act on; add --dump-activations FILE")
         recording = RecordSettings.from_flags(record) if record else None
+        if recording and (beam := getattr(args, "record_beam", None)):
+            recording = replace(recording, beam=beam)
         return cls(SteeringSettings.from_flags(steering), recording, RunSettings.from_flags(run), args.encoding)

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from fairseq_neuron_steer.edits.interventions import Aims
+from fairseq_neuron_steer.edits.model_info import DECODER_SITES, ENCODER_SITES
 from fairseq_neuron_steer.edits.settings import RecordSettings
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.records.recording import Recording, check_recordable
@@ -49,10 +50,29 @@ class Request:
     # Asks for up to 16 likeliest tokens at each step: "alternatives" and "alternative_scores" [n, tokens] in each
     # hypothesis. Only the scheduler has them at hand, and only for a single model.
     alternatives: int = 0
+    # With no search: the translation that the decoder's sites are recorded on.
+    target: Sentence | None = None
 
     def __post_init__(self) -> None:
-        if self.record is not None:
+        if self.record is not None and self.record.reaches(ENCODER_SITES):
             check_recordable(self.sentence, self.record)
+        if self.record is not None and self.records_decoder and self.search is None and self.target is None:
+            object.__setattr__(self, "search", Search(self.record.beam))
+
+    @property
+    def records_decoder(self) -> bool:
+        return self.record is not None and self.record.reaches(DECODER_SITES)
+
+    @property
+    def is_patched(self) -> bool:
+        return any(each.is_patch for each in self.aims)
+
+    @property
+    def needs_modules(self) -> bool:
+        """The scheduler decodes many sentences in turn, and none beside its donor or on a given translation."""
+        in_decoder = (each for each in self.aims if each.in_decoder)
+        is_special = any(each.is_patch or (each.edit and not each.edit.is_pure) for each in in_decoder)
+        return is_special or not self.positions or self.target is not None
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,14 +68,15 @@ class Store:
                 for sentence, text, (cut_off, overflowed, layout) in zip(
                     job.sentences, lines, note["rows"], strict=False
                 ):
-                    recording = layout and Recording(layout[0], [{s: next(arrays) for s in own} for own in layout[1]])
+                    values = [{site: next(arrays) for site in sites} for sites in layout[1]] if layout else []
+                    recording = layout and Recording(layout[0], values, layout[2])
                     results.append(Result(sentence, (), recording, cut_off, overflowed, text))
                 return results
         raise FileNotFoundError(2, "removed or changed during the run", str(self._folders[0] / f"{job.key}.txt"))
 
 
-def _layout(recording: Recording) -> tuple[Sequence[str], list[list[str]]]:
-    return recording.words, [list(sites) for sites in recording.values]
+def _layout(recording: Recording) -> tuple[Sequence[str], list[list[str]], Sequence[str]]:
+    return recording.words, [list(sites) for sites in recording.values], recording.output_words
 
 
 def _arrays(file: Path) -> list[np.ndarray]:

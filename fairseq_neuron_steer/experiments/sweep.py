@@ -149,7 +149,10 @@ class Sweep:
         with located(f"{config.path}: grid ({point})" if point.grid else f"{config.path}: input"):
             plan = Plan.build(point.settings, self._members, config.corpus.encoding)
             work, (sentences, text) = Work(plan, config.search), self._texts[plan.inline]
-            aiming = (frozenset(plan.names) if plan.inline else None, plan.words and tuple(plan.words.lines))
+            aiming = (
+                frozenset(plan.names) if plan.inline else None,
+                *(each and tuple(each.lines) for each in (plan.words, plan.donors)),
+            )
             if aiming not in self._checked:
                 plan.check_count(sum(1 for _ in work.requests(sentences)))
                 self._checked.add(aiming)

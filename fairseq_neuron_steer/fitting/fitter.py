@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,16 +9,19 @@ from typing import Any
 
 import torch
 
+from fairseq_neuron_steer.analysis.examples import Example, examples_of, held_back
 from fairseq_neuron_steer.edits.ranking import Amount, Ranking
-from fairseq_neuron_steer.edits.steering import Steering
-from fairseq_neuron_steer.files.errors import located
-from fairseq_neuron_steer.fitting.examples import Example, examples_of, soft_targets
+from fairseq_neuron_steer.edits.steering import Steering, load_ranking
+from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.lines import PathLike
+from fairseq_neuron_steer.files.pairs import Pair
+from fairseq_neuron_steer.fitting.examples import soft_targets
 from fairseq_neuron_steer.fitting.held_back import assess
 from fairseq_neuron_steer.fitting.learners import GatedLearner, VectorLearner
 from fairseq_neuron_steer.fitting.means import fit_means
 from fairseq_neuron_steer.fitting.neutral import NeutralStates, packaged_neutral_text, states_of
 from fairseq_neuron_steer.fitting.selection import Selection
-from fairseq_neuron_steer.fitting.settings import MEAN_METHODS, FitSettings, Pair
+from fairseq_neuron_steer.fitting.settings import MEAN_METHODS, FitSettings
 from fairseq_neuron_steer.fitting.training import Training
 from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Lines, Translator
@@ -36,17 +38,27 @@ def fit(
     pairs: Iterable[Pair | tuple[str, str]],
     neutral: Lines = (),
     name: str = "the pairs",
+    ranking: Ranking | PathLike | None = None,
     **settings: Any,
 ) -> Steering:
     """An edit under which each pair's source is translated as the pair asks. The model is left as it was.
 
     A plain tuple is a source and its paraphrase. `neutral` lines are ones that the edit must leave alone.
-    Keywords are the fields of `FitSettings`, and messages call the pairs `name`.
+    A `ranking`, such as a trace's, picks the site and the neurons of a clamp or a mean difference.
+    Other keywords are the fields of `FitSettings`, and messages call the pairs `name`.
     """
+    ranked = None if ranking is None else load_ranking(ranking)
+    if ranked:
+        settings.setdefault("site", ranked.site)
     chosen, model = FitSettings(**settings), model.with_plan(model.plan)
     given = [pair if isinstance(pair, Pair) else Pair(*pair) for pair in pairs]
     neutral_lines = [sentence for sentence in model.sentences(neutral, "the neutral text") if sentence.ids]
-    chosen.check_inputs(any(pair.translation is not None for pair in given), bool(neutral_lines))
+    chosen.check_inputs(any(pair.translation is not None for pair in given), bool(neutral_lines), bool(ranked))
+    if ranked:
+        label = "the ranking" if ranking is ranked else str(ranking)
+        if ranked.site != chosen.site:
+            raise UserError(f"{label} ranks the site '{ranked.site}', not '{chosen.site}'; drop --site")
+        model.info.check(label, ranked.site, ranked.shape, ranked.fingerprint)
     layers, width = model.info.shape(chosen.site)
     with located("--neurons"):
         count = None if chosen.neurons is None else Amount.parse(chosen.neurons).of(layers * width)
@@ -54,20 +66,13 @@ def fit(
     random.Random(chosen.seed).shuffle(examples)
     if chosen.method in MEAN_METHODS:
         sides = [(example.source, example.paraphrase) for example in examples if example.paraphrase]
-        steering = fit_means(model, sides, chosen)
+        steering = fit_means(model, sides, chosen, ranked)
     else:
-        training, held = _split(examples)
+        training, held = held_back(examples, _HELD_SHARE, _MOST_HELD)
         steering = _learned(model, training, held, neutral_lines, count, chosen)
         if held:
             steering = replace(steering, notes={**steering.notes, "held_back": assess(model, steering, held)})
     return replace(steering, notes={"pairs": len(given), "seed": chosen.seed, **steering.notes})
-
-
-def _split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """Examples to train on, and some to hold back. A repeated source is never on both sides."""
-    distinct = {tuple(example.source.ids): example for example in examples}
-    held = dict(itertools.islice(distinct.items(), min(_MOST_HELD, int(_HELD_SHARE * len(distinct)))))
-    return [example for example in examples if tuple(example.source.ids) not in held], list(held.values())
 
 
 def _learned(

@@ -2,40 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.edits.settings import RunSettings
-from fairseq_neuron_steer.engine.cpu.program import use_one_thread
-from fairseq_neuron_steer.engine.cpu.training import TrainingLinear
-from fairseq_neuron_steer.engine.packed import PackedLinear, can_be_packed, is_plain_linear
+from fairseq_neuron_steer.engine.gradients import Trainers, is_worth_kernels
+from fairseq_neuron_steer.engine.packed import is_plain_linear
 from fairseq_neuron_steer.engine.requests import Request, Result, Search
-from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
 
 GREEDY = Search(beam=1)
 _RIVAL_TOKENS = 3000
-# Narrower models spend their time elsewhere than in matrix products.
-_NARROWEST_FOR_KERNELS = 256
-
-
-def _is_worth_kernels(model: Translator) -> bool:
-    is_wide = model.info.shape()[1] >= _NARROWEST_FOR_KERNELS
-    return is_wide and model.engine.settings == RunSettings() and model.engine.fast_path() is not None
 
 
 def quantised(model: Translator) -> Translator:
     """The same weights, multiplied in int8 where that is faster. Good for scoring, but not for training."""
-    if not _is_worth_kernels(model):
+    if not is_worth_kernels(model.engine):
         return model
     return Translator(model.cfg, model.task, list(model.models), "int8").with_plan(model.plan)
 
@@ -54,39 +40,6 @@ def greedy(model: Translator, sentences: Sequence[Sentence], alternatives: int =
 
 def greedy_tokens(model: Translator, sentences: Sequence[Sentence]) -> list[Tensor]:
     return [result.hypotheses[0]["tokens"].cpu() for result in greedy(model, sentences)]
-
-
-class Trainers:
-    """Runs the parts of a batch: side by side on the kernels, one for each core; or else whole, on torch's threads."""
-
-    def __init__(self, model: Translator) -> None:
-        fast = model.engine.fast_path() if _is_worth_kernels(model) else None
-        self.forcing = TeacherForcing(model.engine, linears=fast.training_linears() if fast else None)
-        self.count = torch.get_num_threads() if fast else 1
-        self._pool = ThreadPoolExecutor(self.count, initializer=use_one_thread) if fast else None
-        run = model.engine.settings
-        self._packs = (
-            partial(PackedLinear, precision=run.precision)
-            if run.fast_path and can_be_packed(model.engine.models)
-            else None
-        )
-
-    def map(self, work: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
-        return list((self._pool.map if self._pool else map)(work, parts))
-
-    def linear(self, weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-        if self._pool:
-            return TrainingLinear(weight, bias)
-        return (
-            self._packs(weight, bias) if self._packs else partial(torch.nn.functional.linear, weight=weight, bias=bias)
-        )
-
-
-@contextmanager
-def gradients_on() -> Iterator[None]:
-    # cuDNN has no backward pass for an LSTM in evaluation mode.
-    with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
-        yield
 
 
 def shortlist_softmax(

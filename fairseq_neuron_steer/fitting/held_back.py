@@ -7,8 +7,8 @@ from typing import Any
 
 from sacrebleu.metrics import CHRF
 
+from fairseq_neuron_steer.analysis.examples import Example
 from fairseq_neuron_steer.edits.steering import Steering
-from fairseq_neuron_steer.fitting.examples import Example
 from fairseq_neuron_steer.fitting.frozen_model import GREEDY, aimed_at, greedy
 from fairseq_neuron_steer.translator import Translator
 

@@ -28,16 +28,18 @@ _PAIRS_FOR_THE_STEP = 32
 _MOST_DAMAGE = {"mean-diff": 4 / 3, "clamp": math.inf}
 
 
-def fit_means(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], settings: FitSettings) -> Steering:
+def fit_means(
+    model: Translator, sides: Sequence[tuple[Sentence, Sentence]], settings: FitSettings, ranking: Ranking | None = None
+) -> Steering:
     is_clamp = settings.method == "clamp"
     x, y, xx, yy, xy = _moments(model, sides, settings.site)
     if is_clamp:
         scores = np.abs(y - x) * inverse_spread((x + y) / 2, (xx - x * x + yy - y * y) / 2)
     else:
         scores = (xy - x * y) * inverse_spread(x, xx - x * x) * inverse_spread(y, yy - y * y)
-    ranking = Ranking.from_scores(
-        scores, settings.site, model.info.fingerprint, "separation" if is_clamp else "paracorr"
-    )
+    method = "separation" if is_clamp else "paracorr"
+    ranking = ranking or Ranking.from_scores(scores, settings.site, model.info.fingerprint, method)
+    ranking = replace(ranking, fingerprint=model.info.fingerprint)
     mean_from, mean_to, difference = (torch.from_numpy(values).float() for values in (x, y, y - x))
     tensors = {"mean_from": mean_from, "mean_to": mean_to}
     if amount := settings.neurons or (_CLAMPED_NEURONS if is_clamp else None):
@@ -54,9 +56,9 @@ def fit_means(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], set
 def _moments(model: Translator, sides: Sequence[tuple[Sentence, Sentence]], site: str) -> np.ndarray:
     """The means over pairs of x, y, xx, yy and xy, where x and y are each side's mean over its words."""
     sums = np.zeros((5, *model.info.shape(site)))
-    streams = [model.activations(side, site, "sentence") for side in zip(*sides, strict=True)]
+    streams = [model.activations(side, site, "sentence", beam=1) for side in zip(*sides, strict=True)]
     for rows in progress(zip(*streams, strict=True), "encoding", len(sides), "pair"):
-        x, y = (row[:, 0].astype(np.float64) for row in rows)
+        x, y = (row.sum(axis=1, dtype=np.float64) for row in rows)
         sums += (x, y, x * x, y * y, x * y)
     return sums / len(sides)
 

@@ -38,7 +38,7 @@ def packaged_neutral_text(model: Translator) -> list[Sentence]:
 
 def states_of(model: Translator, sentences: Sequence[Sentence], site: str) -> list[Tensor]:
     """Each sentence's activations [layers, tokens, width], EOS included."""
-    results = model.run(model.requests(sentences, record=RecordSettings(None, [site], "token", with_eos=True)))
+    results = model.run(model.requests(sentences, record=RecordSettings(None, [site], "token", with_eos=True, beam=1)))
     found = (torch.from_numpy(result.recording.values[0][site]) for result in results if result.recording)
     # bfloat16 halves the memory, and has the range that T5's activations need.
     return [states.to(model.device, torch.bfloat16).transpose(0, 1).contiguous() for states in found]

@@ -7,38 +7,10 @@ from dataclasses import dataclass
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, site_name
 from fairseq_neuron_steer.edits.ranking import Amount
 from fairseq_neuron_steer.files.errors import UserError, located
-from fairseq_neuron_steer.files.lines import PathLike
-from fairseq_neuron_steer.files.tables import read_filled_rows
+from fairseq_neuron_steer.files.pairs import Pair as Pair
 
 LEARNED_METHODS = ("gated", "vector")
 MEAN_METHODS = ("mean-diff", "clamp")
-
-
-@dataclass(frozen=True)
-class Pair:
-    """A sentence, and how it should be translated: like `paraphrase`, or as `translation`.
-
-    With both, the translation is what is wanted and the paraphrase shows a sentence to leave alone.
-    `words`, numbered from 0, are the only ones of the source that the edit may reach in this pair.
-    """
-
-    source: str
-    paraphrase: str | None = None
-    translation: str | None = None
-    words: frozenset[int] | None = None
-    # The line of the table, for messages.
-    line: int | None = None
-
-
-def read_pairs(
-    path: PathLike, source: str, paraphrase: str | None = None, translation: str | None = None, encoding: str = "utf-8"
-) -> list[Pair]:
-    """The pairs in the columns of these names."""
-    columns = [column for column in (source, paraphrase, translation) if column is not None]
-    return [
-        Pair(row[source], paraphrase and row[paraphrase], translation and row[translation], line=row.line)
-        for row in read_filled_rows(path, columns, encoding)
-    ]
 
 
 @dataclass(frozen=True)
@@ -67,7 +39,9 @@ class FitSettings:
         if not 0 <= self.seed < 2**63:
             raise UserError(f"--seed: {self.seed} is not a seed; give a whole number from 0")
 
-    def check_inputs(self, has_translations: bool, has_neutral: bool) -> None:
+    def check_inputs(self, has_translations: bool, has_neutral: bool, has_ranking: bool = False) -> None:
+        if has_ranking and self.method not in MEAN_METHODS:
+            raise UserError(f"--method {self.method} picks its own neurons; drop --ranking, or use --method clamp")
         if has_translations and self.method in MEAN_METHODS:
             raise UserError(
                 f"--method {self.method} compares two source sentences, so it cannot use wanted translations; "

@@ -11,13 +11,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairseq_neuron_steer.analysis.examples import Example
 from fairseq_neuron_steer.edits.aiming import Aim
 from fairseq_neuron_steer.edits.interventions import Edit, Intervention
 from fairseq_neuron_steer.edits.methods import METHODS
+from fairseq_neuron_steer.edits.model_info import ENCODER_SITES
+from fairseq_neuron_steer.engine.gradients import Trainers, gradients_on
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.progress import progress
-from fairseq_neuron_steer.fitting.examples import Example, SoftTarget, batches_of
-from fairseq_neuron_steer.fitting.frozen_model import Trainers, aimed_at, gradients_on, shortlist_softmax
+from fairseq_neuron_steer.fitting.examples import SoftTarget, batches_of
+from fairseq_neuron_steer.fitting.frozen_model import aimed_at, shortlist_softmax
 from fairseq_neuron_steer.fitting.learners import Learner
 from fairseq_neuron_steer.fitting.neutral import NeutralStates
 from fairseq_neuron_steer.fitting.regulariser import Regulariser
@@ -56,7 +59,7 @@ class Training:
         held: Sequence[SoftTarget],
         settings: FitSettings,
     ) -> None:
-        self._trainers, self._targets, self._held, self._settings = Trainers(model), targets, held, settings
+        self._trainers, self._targets, self._held, self._settings = Trainers(model.engine), targets, held, settings
         self._model, self._neurons = model, torch.ones(model.info.shape(settings.site), dtype=torch.bool)
         self._chance = random.Random(settings.seed)
         self._scores = shortlist_softmax(self._trainers, *_wanted([*targets, *held]))
@@ -113,7 +116,7 @@ class Training:
 
     def _aimed(self, example: Example) -> frozenset[int] | None:
         """Now and then only the words that carry the change are edited, so that users can aim at them."""
-        if example.words is None and self._chance.random() < _AIMED_SHARE:
+        if example.words is None and self._settings.site in ENCODER_SITES and self._chance.random() < _AIMED_SHARE:
             words = example.changed_words()
             if 0 < len(words) <= _MOST_AIMED_WORDS:
                 return words
@@ -148,10 +151,11 @@ class Training:
     ) -> tuple[Tensor, list[Tensor]]:
         batch, words = zip(*part, strict=True)
         method, site = METHODS[self._settings.method], self._settings.site
-        states: list[tuple[Tensor, ...]] = []
+        # A recurrent decoder brings each layer a step at a time.
+        seen: dict[int, list[tuple[Tensor, Tensor]]] = {}
 
         def change(layer: int, hidden: Tensor, editable: Tensor) -> Tensor:
-            states.append(hidden.detach()[editable].split(editable.sum(dim=1).tolist()))
+            seen.setdefault(layer, []).append((hidden.detach(), editable))
             return method.change({key: tensor[layer] for key, tensor in tensors.items()}, hidden, editable)
 
         fitted = {Intervention(0, site, self._neurons, 1.0, Edit("fitted", change, site)): Aim(1.0)}
@@ -163,6 +167,8 @@ class Training:
         shares = shares * is_listed
         shares = (1 - _CERTAINTY) * shares / shares.sum(dim=1, keepdim=True)
         shares[:, 0] += _CERTAINTY
+        layers = ([torch.cat(parts, dim=1) for parts in zip(*steps, strict=True)] for steps in seen.values())
+        states = [hidden[editable].split(editable.sum(dim=1).tolist()) for hidden, editable in layers]
         return (shares.xlogy(shares) - shares * scores).sum(), [torch.stack(own) for own in zip(*states, strict=True)]
 
     def _mean_loss(self, targets: Sequence[SoftTarget], tensors: Mapping[str, Tensor]) -> float:

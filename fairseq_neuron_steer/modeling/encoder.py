@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from fairseq_neuron_steer.edits import blocks
 from fairseq_neuron_steer.edits.interventions import Interventions
-from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.modeling import sites
+from fairseq_neuron_steer.modeling.decoder import WrappedDecoder
 from fairseq_neuron_steer.modeling.wrapping import mix_in, shadow
 
 
@@ -24,19 +24,19 @@ class WrappedEncoder(nn.Module):
         if interventions is None or (interventions.positions and not interventions.sites):
             return super().forward(src_tokens, *args, **kwargs)
         hooked = shadow(self)
-        unvisited = sites.attach(hooked, interventions, src_tokens.shape[1])
+        if not interventions.positions:
+            sites.check_has_positions(hooked)(hooked)
+        check = sites.attach(hooked, interventions)
         output = super(WrappedEncoder, hooked).forward(src_tokens, *args, **kwargs)
-        if unvisited:
-            raise UserError(
-                f"this {type(self).__name__} never passed the site '{min(unvisited)}', so it can be neither edited nor "
-                "recorded there; choose another site, or undo any replaced or compiled forward of its layers"
-            )
+        check()
         return output
 
 
-def wrap_encoder(model: Any) -> Any:
+def wrap_model(model: Any) -> Any:
     if isinstance(getattr(model, "encoder", None), nn.Module):
         mix_in(model.encoder, WrappedEncoder)
+    if sites.is_mapped(getattr(model, "decoder", None)):
+        mix_in(model.decoder, WrappedDecoder)
     return model
 
 

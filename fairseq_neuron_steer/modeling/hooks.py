@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,11 +12,7 @@ Visit = Callable[[Tensor], Tensor]
 
 def after(module: nn.Module, visit: Visit) -> None:
     """Visit a module's output, or the first element where that is a tuple."""
-
-    def hook(_module: nn.Module, _inputs: Any, output: Any) -> Any:
-        return (visit(output[0]), *output[1:]) if isinstance(output, tuple) else visit(output)
-
-    module.register_forward_hook(hook)
+    module.register_forward_hook(lambda _module, _inputs, output: _visited(output, visit))
 
 
 def before(module: nn.Module, visit: Visit) -> None:
@@ -25,7 +20,22 @@ def before(module: nn.Module, visit: Visit) -> None:
     module.register_forward_pre_hook(lambda _module, inputs: (visit(inputs[0]), *inputs[1:]))
 
 
-def first_residual(layer: Any, visit: Visit) -> None:
-    """In a pre-norm layer the sum is a local variable: visit the first of the two calls that make one."""
-    add, is_first = layer.residual_connection, itertools.cycle([True, False])
-    layer.residual_connection = lambda x, residual: visit(add(x, residual)) if next(is_first) else add(x, residual)
+def sum_before(norm: nn.Module, visit: Visit) -> None:
+    """In a pre-norm layer a residual sum is a local variable that the next norm reads: change it there, in place."""
+    before(norm, lambda x: x.copy_(visit(x.clone())))
+
+
+def before_method(module: Any, name: str, visit: Visit) -> None:
+    """Visit the argument of a method that has only one."""
+    method = getattr(module, name)
+    setattr(module, name, lambda value: method(visit(value)))
+
+
+def after_method(module: Any, name: str, visit: Visit) -> None:
+    """Like `after`, for what a method returns."""
+    method = getattr(module, name)
+    setattr(module, name, lambda *args, **kwargs: _visited(method(*args, **kwargs), visit))
+
+
+def _visited(output: Any, visit: Visit) -> Any:
+    return (visit(output[0]), *output[1:]) if isinstance(output, tuple) else visit(output)

@@ -60,3 +60,9 @@ def layered(encoder: Any) -> LayeredLSTM:
     stand_in = LayeredLSTM(encoder)
     encoder.lstm.forward = stand_in.forward
     return stand_in
+
+
+def feature_width(decoder: Any) -> int:
+    """Of what an LSTM decoder's output layer reads."""
+    is_projected = hasattr(decoder, "additional_fc") and decoder.adaptive_softmax is None
+    return decoder.additional_fc.out_features if is_projected else decoder.hidden_size

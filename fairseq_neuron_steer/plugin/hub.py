@@ -17,6 +17,7 @@ from fairseq_neuron_steer.edits import blocks
 from fairseq_neuron_steer.edits.interventions import Interventions
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import RunSettings, SteeringSettings
+from fairseq_neuron_steer.engine import donors
 from fairseq_neuron_steer.engine.core import Engine
 from fairseq_neuron_steer.engine.notices import Notices
 from fairseq_neuron_steer.engine.requests import Request
@@ -61,7 +62,8 @@ class SteerableHub(GeneratorHubInterface):
     def _block(self, plan: Plan) -> Iterator[Any]:
         steered = self._extended(plan)
         encoders = tuple(model.encoder for model in self.models)
-        with blocks.entered(blocks.Block(encoders, steered._own_plan, self._interventions)):
+        decoders = tuple(getattr(model, "decoder", None) for model in self.models)
+        with blocks.entered(blocks.Block(encoders, decoders, steered._own_plan, self._interventions)):
             yield steered
 
     def with_plan(self, plan: Plan) -> Any:
@@ -85,7 +87,8 @@ class SteerableHub(GeneratorHubInterface):
     def _interventions(self, plan: Plan, member: int, src_tokens: Tensor) -> Interventions:
         sources = self.engine.sources
         sentences = [sources.from_tokens(row, index) for index, row in enumerate(src_tokens.cpu())]
-        return Interventions(sources.batch(src_tokens, sentences), list(map(plan.aims, sentences)), member)
+        requests = donors.filled(self.engine.run, [donors.split(sources, Request(s, plan.aims(s))) for s in sentences])
+        return Interventions(sources.batch(src_tokens, sentences), [request.aims for request in requests], member)
 
     def sentences(
         self, lines: Lines, name: str = "the input", overlong: Overlong = Overlong.REFUSE, start: int = 0

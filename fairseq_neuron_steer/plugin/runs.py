@@ -156,9 +156,11 @@ class GenerateTask(_CommandTask):
         run, self._overlong = self.run, {}
         if not len(dataset):
             raise UserError(f"{self._input_name} has no sentences; check --gen-subset and the data folder")
-        run.start()
+        # The input is binarised, but donors are text.
+        is_patched = run.flags.steering.patch_from is not None
+        run.start([self.build_tokenizer(run.cfg.tokenizer), self.build_bpe(run.cfg.bpe)] if is_patched else [])
         run.reached_end(len(dataset))
-        if run.plan.words is not None:
+        if run.plan.words or run.plan.donors:
             for index in range(len(dataset)):
                 self.requests_of(dataset.collater([dataset[index]]))
         # Any other multiple makes fairseq drop the last batch.

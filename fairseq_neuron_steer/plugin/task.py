@@ -12,7 +12,7 @@ from fairseq.tasks.translation import TranslationTask
 
 from fairseq_neuron_steer.engine.core import Engine
 from fairseq_neuron_steer.engine.requests import Request, Result
-from fairseq_neuron_steer.modeling.encoder import wrap_encoder
+from fairseq_neuron_steer.modeling.encoder import wrap_model
 from fairseq_neuron_steer.modeling.sources import Sample
 
 
@@ -35,21 +35,25 @@ class SteeredTask(FairseqTask):
         options = (
             {"from_checkpoint": from_checkpoint} if "from_checkpoint" in inspect.signature(build).parameters else {}
         )
-        return wrap_encoder(build(cfg, **options))
+        return wrap_model(build(cfg, **options))
 
     def build_generator(self, models: Any, args: Any, **options: Any) -> Any:
         # Not every task takes every keyword, even where its value asks for nothing.
         given = {name: value for name, value in options.items() if value is not None}
         return super().build_generator(models, args, **given)
 
+    def stock_step(self, *args: Any, **options: Any) -> Any:
+        """The `inference_step` of the task that this is mixed into."""
+        return super().inference_step(*args, **options)
+
     def inference_step(
         self, generator: Any, models: Any, sample: Sample, *args: Any, route: Route | None = None, **options: Any
     ) -> Any:
         if route is None:
-            return super().inference_step(generator, models, sample, *args, **options)
+            return self.stock_step(generator, models, sample, *args, **options)
         options |= zip(("prefix_tokens", "constraints"), args, strict=False)
         results = route.engine.run_batch(
-            super().inference_step, generator, sample, route.requests(sample), route.attend, **options
+            self.stock_step, generator, sample, route.requests(sample), route.attend, **options
         )
         for result in results:
             route.deliver(result)

@@ -13,11 +13,13 @@ from typing import BinaryIO
 import h5py
 import numpy as np
 
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, Shape
+from fairseq_neuron_steer.edits.model_info import DECODER_SITES, DEFAULT_SITE, Shape
 from fairseq_neuron_steer.files import formats
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 
+# The decoder's sites are under this group, laid out as the encoder's are at the top.
+OUTPUT_GROUP = "output"
 _REMEDY = "make one with neuron-steer record"
 
 
@@ -59,7 +61,7 @@ class Activations(ABC):
         return run
 
     def words(self, index: int) -> list[str]:
-        """The sentence's words; its pieces where the unit is the token."""
+        """The sentence's words; its pieces where the unit is the token. In the decoder, its translation's."""
         index = range(len(self))[index]
         with _failure_explained(self.path):
             return self._words(index)
@@ -74,6 +76,10 @@ class Activations(ABC):
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        size = f"{len(self):,} lines, {self.site} {list(map(int, self.shape))} for each {self.unit}"
+        return f"<Activations {self.path}: {size}; sites {', '.join(self.sites)}>"
 
     def __enter__(self) -> Activations:
         return self
@@ -142,12 +148,17 @@ class _Recorded(Activations):
         group = file["members"][str(member)]
         about = header["members"][member] if self._text else group.attrs
         self.fingerprint, self.sites = about["fingerprint"], tuple(about["sites"])
+        output = _CheckedText(file[OUTPUT_GROUP]["checked"]) if OUTPUT_GROUP in file else None
+        self.sites += tuple(output.header["members"][member]["sites"] if output else ())
         self.site = site or (DEFAULT_SITE if DEFAULT_SITE in self.sites else self.sites[0])
         if self.site not in self.sites:
             raise UserError(f"{path} has no site '{site}'; choose from {', '.join(self.sites)}, or record it again")
-        self._rows = group[self.site]
+        side = file
+        if self.site in DECODER_SITES:
+            side, self._text = file[OUTPUT_GROUP], output
+        self._rows = side["members"][str(member)][self.site]
         self.shape = self._rows.shape[1:]
-        self._index, self._entries = file["index"][:], self._text or file["words"].asstr()
+        self._index, self._entries = side["index"][:], self._text or file["words"].asstr()
         self._entry_of_line = np.full(file.attrs["lines"], -1)
         self._entry_of_line[self._index[:, 0]] = np.arange(len(self._index))
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import h5py
 import numpy as np
 
-from fairseq_neuron_steer.edits.model_info import ModelInfo
+from fairseq_neuron_steer.edits.model_info import DECODER_SITES, ENCODER_SITES, ModelInfo
 from fairseq_neuron_steer.edits.settings import RecordSettings
 from fairseq_neuron_steer.files import formats
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.files.output import replacing
-from fairseq_neuron_steer.records.recording import Recording, recorded_sites
+from fairseq_neuron_steer.records.activations import OUTPUT_GROUP
+from fairseq_neuron_steer.records.recording import Recording
 
 _CHUNK_BYTES = 1 << 19
 _BUFFERED_BYTES = 1 << 23
@@ -58,16 +59,13 @@ def hdf5_output(path: PathLike) -> Iterator[tuple[h5py.File, GuardedFile]]:
             stream.check()
 
 
-class ActivationWriter:
-    """Set `lines` to the input's length where its last lines may belong to another shard."""
+class _Side:
+    """The sources with the encoder's sites, or the translations with the decoder's."""
 
     def __init__(
-        self, file: h5py.File, stream: GuardedFile, settings: RecordSettings, models: Sequence[ModelInfo]
+        self, file: h5py.Group, settings: RecordSettings, models: Sequence[ModelInfo], among: Sequence[str]
     ) -> None:
-        self.lines = 0
-        self._stream = stream
-        self._row_count = self._buffered_bytes = 0
-        self._buffer: dict[int, Recording] = {}
+        self._row_count = 0
         self._index = file.create_dataset(
             "index", (0, 3), np.int64, maxshape=(None, 3), chunks=(256, 3), fletcher32=True
         )
@@ -83,9 +81,9 @@ class ActivationWriter:
         self._rows: list[dict[str, h5py.Dataset]] = []
         for member, model in enumerate(models):
             group = file.create_group(f"members/{member}")
-            sites = recorded_sites(settings, model)
+            sites = settings.sites_of(model, among)
             members.append({"fingerprint": model.fingerprint, "sites": list(sites)})
-            group.attrs.update(members[-1])
+            group.attrs.update(members[-1] | {"sites": np.array(sites, h5py.string_dtype())})
             self._rows.append({site: _growing(group, site, model.shape(site), settings.dtype) for site in sites})
         strings = {
             "format": formats.header("activations")["format"],
@@ -100,6 +98,35 @@ class ActivationWriter:
         _extend(self._ends, len(self._text) + np.cumsum(list(map(len, encoded))))
         _extend(self._text, np.frombuffer(b"".join(encoded), np.uint8))
 
+    def write(self, recordings: Mapping[int, Recording]) -> None:
+        sites = list(self._rows[0])
+        if not sites:
+            return
+        counts = [len(recording.values[0][sites[0]]) for recording in recordings.values()]
+        starts = self._row_count + np.cumsum([0, *counts[:-1]])
+        _extend(self._index, np.column_stack([list(recordings), starts, counts]))
+        texts = [" ".join(recording.words_at(sites[0])) for recording in recordings.values()]
+        _extend(self._words, np.array(texts, dtype=object))
+        self._add_text(texts)
+        for member, datasets in enumerate(self._rows):
+            for site, dataset in datasets.items():
+                _extend(dataset, np.concatenate([recording.values[member][site] for recording in recordings.values()]))
+        self._row_count += sum(counts)
+
+
+class ActivationWriter:
+    """Set `lines` to the input's length where its last lines may belong to another shard."""
+
+    def __init__(
+        self, file: h5py.File, stream: GuardedFile, settings: RecordSettings, models: Sequence[ModelInfo]
+    ) -> None:
+        self.lines = self._buffered_bytes = 0
+        self._stream = stream
+        self._buffer: dict[int, Recording] = {}
+        self._sides = [_Side(file, settings, models, ENCODER_SITES)]
+        if settings.reaches(DECODER_SITES):
+            self._sides.append(_Side(file.create_group(OUTPUT_GROUP), settings, models, DECODER_SITES))
+
     def add(self, line: int, recording: Recording | None) -> None:
         """A blank or skipped line has no recording."""
         self.lines = max(self.lines, line + 1)
@@ -110,19 +137,8 @@ class ActivationWriter:
                 self.flush()
 
     def flush(self) -> None:
-        if not self._buffer:
-            return
-        recordings = self._buffer.values()
-        counts = [recording.rows for recording in recordings]
-        starts = self._row_count + np.cumsum([0, *counts[:-1]])
-        _extend(self._index, np.column_stack([list(self._buffer), starts, counts]))
-        texts = [" ".join(recording.words) for recording in recordings]
-        _extend(self._words, np.array(texts, dtype=object))
-        self._add_text(texts)
-        for member, datasets in enumerate(self._rows):
-            for site, dataset in datasets.items():
-                _extend(dataset, np.concatenate([recording.values[member][site] for recording in recordings]))
-        self._row_count += sum(counts)
+        for side in self._sides if self._buffer else ():
+            side.write(self._buffer)
         self._buffer, self._buffered_bytes = {}, 0
         self._stream.check()
 

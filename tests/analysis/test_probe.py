@@ -161,3 +161,25 @@ def test_models_are_compared_on_misspelt_text_and_the_ranking_ablates(toy, tmp_p
     with model.steer(ablate=f"{ranking}:1"):
         (values,) = model.activations(["The dog saw the fox ."], "embedding")
     assert np.argwhere(~values.any(axis=1)).tolist() == [list(Ranking.load(ranking).neurons(1)[0])]
+
+
+def test_a_decoder_is_probed_on_labelled_translations_of_given_sources(toy, tmp_path):
+    from fairseq_neuron_steer import Translator
+    from tests.commands import neuron_steer
+
+    sources, targets = grammar.sentences(40), grammar.sentences(40, suffix="_de")
+    # The state that predicts a word has just read the one before it.
+    labels = [" ".join(str(before == "Der") for before in ["", *line.split()[:-1]]) for line in targets]
+    for name, lines in (("en", sources), ("de", targets), ("labels", labels)):
+        (tmp_path / name).write_text("\n".join(lines), "utf-8")
+    flags = [
+        f"--{part}{flag}={tmp_path / name}"
+        for part in ("train", "test")
+        for flag, name in (("", "de"), ("-labels", "labels"))
+    ]
+    flags += ["--model", toy("post"), "--site=decoder-embedding", "--quick", "--no-pictures"]
+    given = [f"--{part}-source={tmp_path / 'en'}" for part in ("train", "test")]
+    assert probe(tmp_path / "out", *flags, *given)["accuracy"] == 1
+    ranking = Ranking.load(tmp_path / "out" / "ranking.json")
+    assert (ranking.site, ranking.fingerprint) == ("decoder-embedding", Translator.load(toy("post")).info.fingerprint)
+    assert "--train-source" in neuron_steer("probe", "--output", tmp_path / "other", *flags).error

@@ -3,7 +3,6 @@
 import threading
 from unittest import mock
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -12,7 +11,6 @@ from hypothesis import strategies as st
 from fairseq_neuron_steer import Edit, Translator, UserError
 from fairseq_neuron_steer.edits.settings import RecordSettings
 from fairseq_neuron_steer.engine.cpu import decoding
-from fairseq_neuron_steer.engine.cpu.program import Program
 from fairseq_neuron_steer.engine.requests import Search
 from tests.toy import sentences
 
@@ -84,9 +82,10 @@ def test_every_hypothesis_is_fairseqs(pairs, name, beam, options):
 def test_every_site_is_edited_and_recorded_as_the_modules_do(pairs, t5, name):
     both = pairs.get(name) or (t5, Translator(t5.cfg, t5.task, list(t5.models), fast_path=False))
     record, scale = RecordSettings(None, "all", "token"), 1e-4 if name in pairs else 0.1
+    fields = {"record": record, "search": Search(2, options=(("max_len_a", 0), ("max_len_b", 4)))}
     assert both[0].engine.fast_path().scheduler()
     for site in both[0].engine.describe()[0].shapes:
-        fast, plain = (run(model.steered(set=f"{site}/0:0-19=2"), LINES[:3], record=record) for model in both)
+        fast, plain = (run(model.steered(set=f"{site}/0:0-19=2"), LINES[:3], **fields) for model in both)
         for one, other in zip(fast, plain, strict=True):
             torch.testing.assert_close(one.recording.values, other.recording.values, atol=2 * scale, rtol=1e-3)
 
@@ -190,7 +189,7 @@ def test_a_failing_edit_fails_its_own_request_only(pairs):
 
 def test_a_stream_reads_only_so_far_ahead_and_leaves_no_worker_or_node_behind(pairs):
     model, read, threads = pairs["post"][0], [], torch.get_num_threads()
-    stream = model.translate_stream(read.append(1) or LINES[0] for _ in range(1_000_000))
+    stream = model.translate_stream((read.append(1) or LINES[0] for _ in range(1_000_000)), raw=True)
     assert next(stream) and len(read) <= 256 * threads
     del stream
     for thread in threading.enumerate():
@@ -202,19 +201,3 @@ def test_a_stream_reads_only_so_far_ahead_and_leaves_no_worker_or_node_behind(pa
     (thread := threading.Thread(target=lambda: later.append(torch.get_num_threads()))).start()
     thread.join()
     assert later == [threads]
-
-
-def test_the_decoders_taps_give_the_states_of_fairseqs_decoder(pairs):
-    model, seen, program_run = pairs["pre"][0], [], Program.run
-
-    def tapping(program, team, sites=(), visit=None):
-        wanted = ({"decoder-layer"}, lambda site, layer, values: seen.append(values[0].copy()))
-        is_step = any(site == "decoder-layer" for _, site, *_ in program._taps)
-        program_run(program, team, *(wanted if is_step else (sites, visit)))
-
-    with mock.patch.object(Program, "run", tapping):
-        (result,) = run(model, LINES[:1], search=Search(1))
-    source, tokens = model.encode(LINES[0])[None], result.hypotheses[0]["tokens"]
-    with torch.no_grad():
-        states = model.models[0](source, None, tokens.roll(1)[None])[1]["inner_states"][1:]
-    np.testing.assert_allclose(np.stack(seen), torch.cat(states, dim=1).flatten(0, 1), atol=1e-3, rtol=1e-4)

@@ -191,3 +191,12 @@ def test_results_of_other_code_or_libraries_are_not_reused(folder, monkeypatch, 
     monkeypatch.setattr(f"fairseq_neuron_steer.experiments.{name}", other)
     assert "2 translated" in run_sweep(folder, config).lines[0]
     assert not list(folder.rglob(".*.partial"))
+
+
+def test_a_sweep_patches_from_each_file_of_donors_in_the_encoder_and_the_decoder(folder):
+    lines = (folder / "passive.en").read_text().splitlines()
+    write_lines(folder / "reversed.en", lines[::-1])
+    grid = "grid:\n  patch-from: [passive.en, reversed.en]\n  patch-neurons: ['0:*', 'decoder-layer/1:*']\n"
+    assert "5 translated" in run_sweep(folder, HEAD + grid).lines[0]
+    plain, *patched = (translation(folder, row) for row in read_rows(folder / "out/results.csv"))
+    assert patched == [plain, plain, plain[::-1], plain[::-1]] and plain != plain[::-1]

@@ -2,13 +2,16 @@ import pytest
 import torch
 
 from fairseq_neuron_steer import Edit, Translator, UserError
+from fairseq_neuron_steer.analysis.examples import examples_of
+from fairseq_neuron_steer.engine.gradients import Trainers
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
-from fairseq_neuron_steer.fitting.examples import examples_of, soft_targets
+from fairseq_neuron_steer.fitting.examples import soft_targets
 from fairseq_neuron_steer.fitting.fitter import fit
-from fairseq_neuron_steer.fitting.frozen_model import GREEDY, Trainers, shortlist_softmax
+from fairseq_neuron_steer.fitting.frozen_model import GREEDY, shortlist_softmax
 from fairseq_neuron_steer.fitting.settings import Pair
 from fairseq_neuron_steer.fitting.training import Training
 from tests.support import collated
+from tests.toy import examples
 
 
 def right(model, rows, source, wanted):
@@ -122,7 +125,7 @@ def test_the_kernels_and_the_short_vocabulary_keep_the_gradients_direction(t5):
     pairs = [Pair("The window was opened by the teacher.", "The teacher opened the window.")]
     examples, gradients = examples_of(t5, pairs, "the pairs"), []
     (target,) = soft_targets(t5, examples)
-    plain, trainers = Translator(t5.cfg, t5.task, list(t5.models), fast_path=False), Trainers(t5)
+    plain, trainers = Translator(t5.cfg, t5.task, list(t5.models), fast_path=False), Trainers(t5.engine)
     for model, forcing in ((plain, TeacherForcing(plain.engine)), *[(t5, trainers.forcing)] * 2):
         vector = torch.zeros(6, 512, requires_grad=True)
         steered = model.steered(Edit("shift", lambda layer, *_, vector=vector: vector[layer]))
@@ -161,3 +164,13 @@ def test_soft_targets_kept_from_decoding_are_those_of_reading_the_translation(t5
 def test_pairs_that_can_teach_nothing_are_refused(model, pairs, message):
     with pytest.raises(UserError, match=message):
         fit(model, pairs)
+
+
+@pytest.mark.parametrize(("name", "method"), [("pre", "gated"), ("lstm", "gated"), ("pre", "vector")])
+def test_an_edit_fitted_in_the_decoder_makes_the_wanted_translations_likelier(toy, name, method):
+    model, rows = Translator.load(toy(name), device="cpu"), examples(24, seed=4)
+    pairs = [Pair(row["active"], translation=row["active_de"].replace("Der", "vom")) for row in rows]
+    steering = fit(model, pairs[:18], method=method, site="decoder-layer", epochs=4)
+    sources, targets = zip(*((pair.source, pair.translation) for pair in pairs[18:]), strict=True)
+    before, after = (sum(map(sum, each.log_probs(sources, targets))) for each in (model, model.steered(steering)))
+    assert steering.site == "decoder-layer" and after > before

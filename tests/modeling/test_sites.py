@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairseq_neuron_steer import Edit, Translator, UserError
+from fairseq_neuron_steer.edits.model_info import ENCODER_SITES
 from tests.toy import sentences
 
 LINES = sentences(6)
@@ -25,7 +26,7 @@ def recorded(model, site="layer", lines=LINES, **options):
 @torch.no_grad()
 def test_sites_are_the_values_in_a_layers_equations(models, name):
     model, encoder = models[name], models[name].models[0].encoder
-    seen = {site: recorded(model, site)[0] for site in model.info.shapes}
+    seen = {site: recorded(model, site)[0] for site in ENCODER_SITES}
     stock = encoder(model.encode(LINES[0])[None], return_all_hiddens=True)
     states = torch.stack(stock["encoder_states"])[:, :-1, 0]
     torch.testing.assert_close(torch.cat([seen["embedding"], seen["layer"]]), states, atol=1e-4, rtol=1e-4)
@@ -51,7 +52,7 @@ def test_an_lstms_last_layer_is_its_stock_output(models):
 def test_every_site_can_be_held_at_one_word_and_the_decoder_notices(models, name):
     model = models[name]
     plain = model.generate([model.encode(LINES[0])])[0][0]["score"]
-    for site in model.info.shapes:
+    for site in model.info.shapes.keys() & set(ENCODER_SITES):
         with model.steer(set={f"{site}/0:0-19": 7.5}, words=[[1]] * len(LINES)):
             for values in recorded(model, site):
                 assert (values[0, :, :20] == 7.5).all(dim=1).tolist() == [word == 1 for word in range(values.shape[1])]

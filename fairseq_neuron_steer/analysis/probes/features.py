@@ -13,8 +13,9 @@ import numpy as np
 from fairseq_neuron_steer.analysis.pearson import inverse_spread
 from fairseq_neuron_steer.analysis.probes.corpus import Corpus
 from fairseq_neuron_steer.analysis.probes.spelling import spells
+from fairseq_neuron_steer.analysis.texts import Text
 from fairseq_neuron_steer.analysis.words import WordSource
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
+from fairseq_neuron_steer.edits.model_info import DECODER_SITES, DEFAULT_SITE
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.progress import progress
 
@@ -76,12 +77,33 @@ class Scaling:
 
 
 def encoded(
-    model: Translator, corpus: Corpus, site: str = DEFAULT_SITE, subword: str = "last", name: str = "the model"
+    model: Translator,
+    corpus: Corpus,
+    site: str = DEFAULT_SITE,
+    subword: str = "last",
+    name: str = "the model",
+    sources: Text | None = None,
 ) -> WordSource:
-    """The corpus as the model will encode it. Any line that it cannot take is refused now."""
+    """The corpus as the model will encode it. Any line that it cannot take is refused now.
+
+    At a site of the decoder, the corpus is in the target language, and is read as the translation of `sources`.
+    """
     from fairseq_neuron_steer.edits.settings import RecordSettings
     from fairseq_neuron_steer.records.recording import check_recordable
 
+    if (site in DECODER_SITES) != (sources is not None):
+        raise UserError(
+            "a site of the decoder reads the labelled sentences as translations, and only it does; give their sources "
+            "with --train-source and --test-source for such a site, and for no other"
+        )
+    if sources is not None:
+        lines = [sentence for sentence in sources.sentences(model) if sentence.ids]
+        if len(lines) != len(corpus.sentences):
+            raise UserError(
+                f"{sources.name} has {len(lines)} sentences and {corpus.name} has {len(corpus.sentences)}; "
+                "give a line for each labelled sentence"
+            )
+        return WordSource.from_model(model, lines, site, subword, name, map(" ".join, corpus.sentences))
     sentences, settings = list(corpus.text().sentences(model)), RecordSettings()
     for sentence in sentences:
         check_recordable(sentence, settings)

@@ -14,7 +14,8 @@ from fairseq_neuron_steer.analysis.probes.corpus import Corpus
 from fairseq_neuron_steer.analysis.probes.features import Scaling, gather
 from fairseq_neuron_steer.analysis.probes.probe import Probe, class_means, mean_separation, neurons_needed
 from fairseq_neuron_steer.analysis.probes.solver import SolverSettings
-from fairseq_neuron_steer.analysis.words import WordSource, neuron_name
+from fairseq_neuron_steer.analysis.words import WordSource
+from fairseq_neuron_steer.edits.model_info import neuron_name
 from fairseq_neuron_steer.edits.ranking import Amount, Ranking
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.progress import progress

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,8 +28,9 @@ _SKEW = 96
 class Decoding:
     """Nodes are numbers from one stack of free ones. The lowest are used again first, so the cache stays small."""
 
-    def __init__(self, decoders: Sequence[Decoder], longest: int) -> None:
-        self._decoders, self._longest = decoders, longest
+    def __init__(self, decoders: Sequence[Decoder], longest: int, output_scales: Sequence[float]) -> None:
+        """`output_scales` are what each member's last norm has been multiplied by."""
+        self._decoders, self._longest, self._output_scales = decoders, longest, output_scales
         self.jobs: dict[int, Job] = {}
         self._slots = zeros(SLOTS, layout.SLOT_FIELDS, dtype=np.int32)
         self._beams, self._finished = zeros(2, SLOTS, WIDEST_BEAM, dtype=np.int32)
@@ -38,6 +40,7 @@ class Decoding:
         self._attention = zeros(len(decoders), ROWS, longest)
         # What some jobs want to know of the step that read each node.
         self._seen_at: dict[int, dict[str, np.ndarray]] = {}
+        self._states_at: dict[int, torch.Tensor] = {}
         self._nodes, self._scores = zeros(0, layout.NODE_FIELDS, dtype=np.int32), zeros(0)
         self._caches = [zeros(0, decoder.cached_width + _SKEW, dtype=decoder.cached_type) for decoder in decoders]
         self._free = zeros(1, dtype=np.int32)
@@ -95,7 +98,7 @@ class Decoding:
                 self._slots[slot, layout.FORCED] = job.rules.prefix[step] if step < len(job.rules.prefix) else -1
             if job.rules and (job.rules.attend or job.rules.alternatives):
                 watched.append(slot)
-        self._program.run(team)
+        self._run(team)
         for row, slot in enumerate(self._slot_of_row[: self._program.rows[0]].tolist() if watched else ()):
             if slot in watched:
                 self._seen_at[self._node_of_row[row]] = self._seen(row, slot)
@@ -108,6 +111,32 @@ class Decoding:
             self.release(np.concatenate([*held, self._sources[slot, : fields[layout.SOURCE_LENGTH]]]))
             fields[layout.LIVE] = 0
             del self.jobs[slot]
+        if not self.jobs:
+            self._states_at.clear()
+
+    def _run(self, team: Team) -> None:
+        tapped = [(job, slot) for slot, job in self.jobs.items() if job.decoder_interventions]
+        if not tapped:
+            self._program.run(team)
+            return
+        # Rows are the live beams, slot after slot.
+        edges = [0, *self._slots[:, layout.LIVE].cumsum().tolist()]
+        spans = [(job, slice(edges[slot], edges[slot + 1])) for job, slot in tapped]
+        visits = Counter[tuple[str, int]]()
+
+        def visit(site: str, layer: int, values: np.ndarray) -> None:
+            member = visits[site, layer]
+            visits[site, layer] += 1
+            scale = self._output_scales[member] if site == "decoder-final" else 1.0
+            for job, span in spans:
+                job.intervene(job.decoder_interventions[member], site, layer, values[span, None], scale)
+
+        sites = {site for job, _ in tapped for each in job.decoder_interventions for site in each.sites}
+        self._program.run(team, sites, visit)
+        for job, span in spans:
+            if job.tape and not job.future.done():
+                for node, states in zip(self._node_of_row[span].tolist(), job.tape.take(), strict=True):
+                    self._states_at[node] = states.clone()
 
     def _seen(self, row: int, slot: int) -> dict[str, np.ndarray]:
         rules, seen = self.jobs[slot].rules, {}
@@ -134,15 +163,19 @@ class Decoding:
             # No token had a finite score.
             job.overflowed.add(0)
             return job.result()
-        hypotheses = sorted((self._hypothesis(end, job.rules) for end in ends), key=lambda each: -each["score"].item())
+        found = ((self._hypothesis(path, job.rules), path) for path in map(self._path, ends))
+        hypotheses, (best, *_) = zip(*sorted(found, key=lambda each: -each[0]["score"].item()), strict=True)
         is_cut = len(hypotheses[0]["tokens"]) > job.rules.max_length
-        return job.result(hypotheses=hypotheses, cut_off=job.rules.max_length if is_cut else None)
+        states = torch.cat([self._states_at[node] for node in best[:-1]]) if job.tape else None
+        return job.result(states, hypotheses=list(hypotheses), cut_off=job.rules.max_length if is_cut else None)
 
-    def _hypothesis(self, end: int, rules: BeamRules) -> Hypothesis:
+    def _path(self, end: int) -> list[int]:
         path, parent_of = [end], self._nodes[:, layout.PARENT].item
         while (parent := parent_of(path[-1])) >= 0:
             path.append(parent)
-        path.reverse()
+        return path[::-1]
+
+    def _hypothesis(self, path: list[int], rules: BeamRules) -> Hypothesis:
         scores, nothing = self._scores[path], torch.empty(0)
         steps = [self._seen_at[node] for node in path[:-1]] if rules.attend or rules.alternatives else [{}]
         return {

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-import torch
 
 from fairseq_neuron_steer.engine.cpu.forward import Context, Forward
 from fairseq_neuron_steer.engine.cpu.jobs import Job
@@ -35,11 +34,7 @@ class Encoding:
             self._steps[span] = np.arange(span.stop - span.start)
             self._starts[span], self._counts[span] = span.start, span.stop - span.start
         self._program.rows[0] = ends[-1]
-        tapped = [
-            (job, slice(span.start + len(prefix), span.stop))
-            for job, span in zip(jobs, spans, strict=True)
-            if job.interventions
-        ]
+        tapped = [(job, span) for job, span in zip(jobs, spans, strict=True) if job.interventions]
         sites = {site for job, _ in tapped for site in job.interventions[self._member].sites}
         self._program.run(team, sites, partial(self._visit, tapped))
         return spans
@@ -47,11 +42,4 @@ class Encoding:
     def _visit(self, tapped: Sequence[tuple[Job, slice]], site: str, layer: int, values: np.ndarray) -> None:
         """Sentence by sentence, so that not even rounding depends on the others."""
         for job, span in tapped:
-            interventions = job.interventions[self._member]
-            if site in interventions.sites and not job.future.done():
-                hidden = torch.from_numpy(values[None, span])
-                try:
-                    if (edited := interventions(site, layer, hidden)) is not hidden:
-                        hidden.copy_(edited)
-                except Exception as error:
-                    job.fail(error)
+            job.intervene(job.interventions[self._member], site, layer, values[None, span])

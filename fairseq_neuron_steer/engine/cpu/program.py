@@ -22,6 +22,7 @@ _CACHE_LINE = 64
 _SETTING_THREADS = threading.Lock()
 
 # Gets a site, a layer and its activations [rows, width], which it may change in place.
+# In a program of several members, they come in turn.
 Visit = Callable[[str, int, np.ndarray], None]
 
 

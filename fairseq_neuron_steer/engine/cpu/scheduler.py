@@ -27,7 +27,7 @@ _ENCODED_TOKENS, _ONLY_ENCODED_TOKENS = 240, 720
 _ROWS_FOR_A_WORKER = 30
 # Sentences are encoded a few at a time, since each pass reads all the encoder's weights.
 _REFILL_SHARE = 1 / 8
-# Jobs ahead of the oldest unfinished one, for each core. A recording waits in memory, so fewer of those.
+# Jobs ahead of the oldest unfinished one, for each core. A recording or a patch waits in memory, so fewer of those.
 _AHEAD, _RECORDED_AHEAD = 256, 64
 
 
@@ -37,6 +37,7 @@ class Scheduler:
     def __init__(self, models: Sequence[Any], precision: str) -> None:
         self._models, self._precision = models, precision
         self.cores = 1
+        self.output_scales = [getattr(getattr(model, "decoder", None), "output_scale", 1.0) for model in models]
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -66,7 +67,7 @@ class Scheduler:
             for job in jobs:
                 waiting.append(job)
                 self._submit(job)
-                most = ahead or self.cores * (_RECORDED_AHEAD if job.recorder else _AHEAD)
+                most = ahead or self.cores * (_RECORDED_AHEAD if job.recorder or job.request.is_patched else _AHEAD)
                 while waiting and (len(waiting) >= most or waiting[0].future.done()):
                     yield waiting[0].future.result()
                     waiting.popleft()
@@ -168,7 +169,8 @@ class _Worker:
         if all(job.future.done() for job in jobs):
             return
         decoders = self._scheduler.decoders
-        self._decoding = decoding = self._decoding or Decoding(decoders, max(s.longest for s in [*encoders, *decoders]))
+        longest = max(stack.longest for stack in [*encoders, *decoders])
+        self._decoding = decoding = self._decoding or Decoding(decoders, longest, self._scheduler.output_scales)
         nodes = decoding.take_nodes(tokens)
         for member, encoding in enumerate(self._encodings):
             decoding.store_source(member, encoding.forward, nodes, self.team)

@@ -1,0 +1,140 @@
+"""Patching: how tokens are paired, what a patch does against transformers' hooks, and every route that takes one."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairseq_neuron_steer import Translator, UserError
+from fairseq_neuron_steer.edits.patching import counterparts
+from fairseq_neuron_steer.text.sentences import Sentence
+from tests import hooked_t5
+from tests.commands import fairseq, neuron_steer
+from tests.toy import TEST_LINES, sentences
+
+LINES, DONORS = sentences(TEST_LINES), sentences(TEST_LINES + 1, seed=7)[1:]
+HE, SHE = "The doctor said that he was tired.", "The doctor said that she was tired."
+texts = st.lists(st.text("abc", min_size=1, max_size=3), min_size=1, max_size=6)
+
+
+@pytest.fixture(scope="module")
+def models(toy):
+    return {
+        name: Translator.load(toy(name), None, "en", "de", device="cpu")
+        for name in ("post", "wmt", "multilingual", "lstm")
+    }
+
+
+def spelt(words):
+    """Each letter is a piece, between a language tag and EOS."""
+    ids = [ord(letter) for word in words for letter in word]
+    owners = [number for number, word in enumerate(words) for _ in word]
+    return Sentence(0, "", words, list("".join(words)), ids, [1, *ids, 2], owners.copy)
+
+
+@given(texts, texts)
+def test_counterparts_keep_their_order_and_the_frame(words, others):
+    sentence, donor = spelt(words), spelt(others)
+    found = [place for place in counterparts(sentence, donor) if place is not None]
+    assert found == sorted(found) and (found[0], found[-1]) == (0, len(donor.tokens) - 1)
+    assert counterparts(sentence, sentence) == list(range(len(sentence.tokens)))
+
+
+@pytest.mark.parametrize(
+    ("source", "donor", "wanted"),
+    [("ab cd e", "ab x e", "abxxe"), ("ab x e", "ab cd e", "abde"), ("a b c", "a c", "a-c"), ("a c", "a b c", "ac")],
+)
+def test_a_changed_word_is_paired_from_its_end(source, donor, wanted):
+    sentence, other = spelt(source.split()), spelt(donor.split())
+    assert "".join("-" if at is None else other.pieces[at - 1] for at in counterparts(sentence, other)[1:-1]) == wanted
+
+
+@pytest.mark.parametrize(("source", "donor", "rows", "given"), [(HE, SHE, [9, 10], [9, 9]), (SHE, HE, [9], [10])])
+def test_a_patch_of_one_word_equals_transformers_hooks_where_the_lengths_differ(t5, source, donor, rows, given):
+    target = "Der Arzt sagte, sie sei müde."
+    states = hooked_t5.read(donor, target, ["ffn"])[2]["ffn"]
+
+    def patch(site, layer, values):
+        if layer in (1, 2):
+            values[rows, :1500] = states[layer, given, :1500]
+
+    ours = t5.steered(patch="ffn/1-2:0-1499", patch_from=[donor], words=[[4]]).log_probs(source, target)
+    np.testing.assert_allclose(ours, hooked_t5.log_probs(source, target, ["ffn"], patch), atol=2e-3)
+    assert not np.allclose(ours, t5.log_probs(source, target), atol=0.02)
+
+
+def test_a_patch_in_the_decoder_takes_the_donors_states_on_the_same_output(t5):
+    target = "Die Frau sagte, sie sei müde."
+    states = hooked_t5.read(SHE, target, ["cross-heads"])[2]["cross-heads"]
+
+    def patch(site, layer, values):
+        if layer == 4:
+            values[:, :256] = states[layer, :, :256]
+
+    ours = t5.steered(patch="cross-heads/4:h0-3", patch_from=[SHE]).log_probs(HE, target)
+    np.testing.assert_allclose(ours, hooked_t5.log_probs(HE, target, ["cross-heads"], patch), atol=2e-3)
+
+
+@pytest.mark.parametrize("neurons", ["2:*", "final/0:*", "decoder-layer/5:*"])
+def test_all_of_one_layer_gives_t5s_donors_translation_at_any_length(t5, neurons):
+    lines = [HE, SHE, "It rains.", "The workers demanded higher wages."]
+    donors = [SHE, HE, "It will not have rained by then.", "The workers demand higher wages."]
+    assert t5.steered(patch=neurons, patch_from=donors).translate(lines, raw=True) == t5.translate(donors, raw=True)
+
+
+@pytest.mark.parametrize("is_fast", [True, False])
+@pytest.mark.parametrize("name", ["post", "wmt", "multilingual", "lstm"])
+def test_all_of_one_layer_gives_the_donors_scores_on_every_kind_of_model(models, name, is_fast):
+    model = Translator(models[name].cfg, models[name].task, list(models[name].models), fast_path=is_fast)
+    # Short enough that no source's own length sets the limit.
+    search = {"beam": 3, "max_len_a": 0, "max_len_b": 12}
+    wanted = [each["score"].item() for each in model.score(DONORS, **search)]
+    for neurons in ("embedding/0:*" if name == "lstm" else "0:*", "decoder-final/0:*"):
+        found = model.steered(patch=neurons, patch_from=DONORS).score(LINES, **search)
+        assert [each["score"].item() for each in found] == pytest.approx(wanted, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["post", "lstm"])
+def test_a_sentence_that_is_its_own_donor_does_not_change(models, name):
+    model, targets = models[name], sentences(TEST_LINES, seed=2, suffix="_de")
+    every = [f"{site}/*:0-9" for site in model.info.shapes]
+    patched = model.steered(patch=every, patch_from=LINES).log_probs(LINES, targets)
+    np.testing.assert_allclose(np.concatenate(patched), np.concatenate(model.log_probs(LINES, targets)), atol=1e-3)
+
+
+def test_a_dump_keeps_the_sources_words_and_lower_layers(t5):
+    (patched,) = t5.steered(patch="2:*", patch_from=[SHE]).recordings([HE], "layer,decoder-final", beam=1)
+    own, donor = t5.recordings([HE, SHE], "layer,decoder-final", beam=1)
+    assert (patched.words, patched.output_words) == (own.words, donor.output_words)
+    np.testing.assert_allclose(patched["layer"][:3], [*own["layer"][:2], donor["layer"][2]], atol=1e-2, rtol=1e-4)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-fast-path"], ["--print-alignment"], ["--replace-unk"]])
+def test_fairseqs_commands_patch_each_line_from_its_own_donor(toy, models, tmp_path, flags):
+    (tmp_path / "donors").write_text("\n".join(DONORS))
+    wanted = fairseq("interactive", toy("post"), stdin="\n".join(DONORS)).texts
+    patch = [*flags, "--batch-size=4", "--patch-from", tmp_path / "donors", "--patch-neurons=0:*"]
+    assert fairseq("interactive", toy("post"), *patch, "--buffer-size=8", stdin="\n".join(LINES)).texts == wanted
+    assert fairseq("generate", toy("post"), *patch).texts == wanted
+
+
+@pytest.mark.parametrize(
+    ("donors", "message"),
+    [
+        (DONORS[:1], "donors has 1 lines and the input has more"),
+        (DONORS[:3], "donors has 3 lines and the input has 2"),
+        (["", DONORS[0]], "donors, line 1: the donor is blank"),
+        ([DONORS[0], "fox " * 200], "donors, line 2: 201 tokens"),
+    ],
+)
+def test_donors_that_do_not_fit_are_named(toy, tmp_path, donors, message):
+    (tmp_path / "donors").write_text("\n".join(donors))
+    flags = ["--model", toy("post"), "--patch-from", tmp_path / "donors", "--patch-neurons=0:1", "--raw"]
+    assert message in neuron_steer("translate", *flags, stdin="\n".join(LINES[:2])).error
+
+
+def test_a_patch_needs_both_its_neurons_and_its_donors(models):
+    with pytest.raises(UserError, match="go together"):
+        models["post"].steered(patch="0:1")
+    with pytest.raises(UserError, match="give a list of lines"):
+        models["post"].steered(patch="0:1", patch_from="The fox .")
