@@ -15,6 +15,9 @@ REGISTER_BYTES = 64 if "+avx512bw" in FEATURES else 32
 TILE_ROWS = 6
 PANEL = REGISTER_BYTES // 2
 INT8_PANEL = REGISTER_BYTES
+# One instruction sums this many int8 products: in 32 bits with VNNI, and otherwise in 16. The results are the same.
+INT8_STEP = 4 if REGISTER_BYTES == 64 and "+avx512vnni" in FEATURES else 2
+INT8_SUMS = f"int{8 * INT8_STEP}"
 # int8 values share a scale in blocks of this many, and every width is padded to a multiple of it.
 BLOCK = 128
 # The other kernels work on this many floats at once, so a head's width must be a multiple of it.

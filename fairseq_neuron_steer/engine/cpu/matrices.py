@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_neuron_steer.engine.cpu.layout import BLOCK, GROUPS, INT8_PANEL, LANES, TILE_ROWS, padded
+from fairseq_neuron_steer.engine.cpu.layout import BLOCK, GROUPS, INT8_PANEL, INT8_SUMS, LANES, TILE_ROWS, padded
 from fairseq_neuron_steer.engine.cpu.program import LARGEST_TEAM, Program, Team, run_once, stride, zeros
 
 _NEVER = -1e30
@@ -103,7 +103,7 @@ class Int8Matrix:
         sizes = sizes.clamp(min=0.01 * sizes.mean().item() + 1e-12) if is_balanced else torch.ones_like(sizes)
         self.mean, self._stretch = array(mean), _padded_vector(sizes, padded(inputs))
         self._packed = zeros(self._outputs * padded(inputs), dtype=np.int8)
-        self._offsets = zeros(self._outputs * self._blocks, dtype=np.int16)
+        self._offsets = zeros(self._outputs * self._blocks, dtype=INT8_SUMS)
         self._scales = zeros(self._outputs // INT8_PANEL, self._blocks, INT8_PANEL)
         operands = (
             self.mean,

@@ -11,7 +11,7 @@ from fairseq_neuron_steer.engine.cpu.kernels.simd import (
     Floats,
     Ints,
     Longs,
-    Shorts,
+    Sums,
     absolute,
     atomic_add,
     f32,
@@ -26,7 +26,7 @@ from fairseq_neuron_steer.engine.cpu.kernels.simd import (
     store,
     total,
 )
-from fairseq_neuron_steer.engine.cpu.layout import BLOCK, INT8_PANEL, LANES, PANEL
+from fairseq_neuron_steer.engine.cpu.layout import BLOCK, INT8_PANEL, INT8_STEP, LANES, PANEL
 
 
 @jit
@@ -60,10 +60,10 @@ def pack_int8(
     shrink: Floats,
     scratch: Floats,
     out: Bytes,
-    offsets: Shorts,
+    offsets: Sums,
     scales: Floats,
 ) -> None:
-    """(weight - mean) * shrink as [panels, pairs of inputs, INT8_PANEL, 2], with [panels, blocks, INT8_PANEL] scales.
+    """(weight - mean) * shrink as [panels, steps, INT8_PANEL, INT8_STEP], with [panels, blocks, INT8_PANEL] scales.
 
     `offsets` take out the 128 that makes the other factor unsigned.
     """
@@ -83,11 +83,12 @@ def pack_int8(
                     peak = maximum(peak, absolute(value) + absolute(neighbours(value)))
                 scale = max(np.sqrt(total(squares)) / f32(INT8_LENGTH), largest(peak) / f32(127))
                 place, inverse, summed = panel * blocks + block, f32(1) / scale, 0
-                column = out + (place * BLOCK * INT8_PANEL + row % INT8_PANEL * 2)
-                for i in range(0, count, 2):
-                    one, other = np.int32(np.rint(values[i] * inverse)), np.int32(np.rint(values[i + 1] * inverse))
-                    column[i * INT8_PANEL], column[i * INT8_PANEL + 1] = one, other
-                    summed += int(one + other)
+                column = out + (place * BLOCK * INT8_PANEL + row % INT8_PANEL * INT8_STEP)
+                for i in range(0, count, INT8_STEP):
+                    for j in range(INT8_STEP):
+                        whole = np.int32(np.rint(values[i + j] * inverse))
+                        column[i * INT8_PANEL + j] = whole
+                        summed += int(whole)
                 offsets[place * INT8_PANEL + row % INT8_PANEL] = -128 * summed
                 scales[place * INT8_PANEL + row % INT8_PANEL] = scale
 

@@ -15,9 +15,9 @@ from fairseq_neuron_steer.engine.cpu.kernels.simd import (
     Floats,
     Ints,
     Lanes,
-    Shorts,
+    Sums,
     absolute,
-    add_pair_products,
+    add_products,
     address,
     as_floats,
     f32,
@@ -30,15 +30,16 @@ from fairseq_neuron_steer.engine.cpu.kernels.simd import (
     loader,
     maximum,
     prefetch,
+    prefetch_lines,
     share,
     store,
-    store_pairs,
+    store_bytes,
     total,
 )
-from fairseq_neuron_steer.engine.cpu.layout import BLOCK, INT8_PANEL, LANES, PANEL, TILE_ROWS
+from fairseq_neuron_steer.engine.cpu.layout import BLOCK, INT8_PANEL, INT8_STEP, LANES, PANEL, TILE_ROWS
 
 # Each block of either factor is scaled to at most this length. Even after rounding, a block's dot product then fits
-# in 16 bits by Cauchy-Schwarz, so it can be summed there: twice as fast as in 32 bits, and exact.
+# in 16 bits by Cauchy-Schwarz, so a processor without VNNI sums it there: twice as fast, and exact.
 INT8_LENGTH = 175
 # Rows are taken in groups whose inputs stay in the second-level cache while the weights stream past.
 _CACHED_BYTES = 280_000
@@ -154,9 +155,17 @@ def product_bfloat16(
 
 @jit
 def quantise(
-    rank: int, size: int, rows: int, x: Floats, stride: int, blocks: int, stretch: Floats, pairs: Ints, scales: Floats
+    rank: int,
+    size: int,
+    rows: int,
+    x: Floats,
+    stride: int,
+    blocks: int,
+    stretch: Floats,
+    quantised: Ints,
+    scales: Floats,
 ) -> None:
-    """x * stretch, as [tiles, pairs, TILE_ROWS] words that hold two bytes twice, and [rows, blocks] scales."""
+    """x * stretch, as [tiles, steps, TILE_ROWS] words of INT8_STEP bytes each, and [rows, blocks] scales."""
     for row in share(rows, rank, size):
         for block in range(blocks):
             values, factors = x + (row * stride + block * BLOCK), stretch + block * BLOCK
@@ -166,9 +175,13 @@ def quantise(
                 squares, peak = fma(value, value, squares), maximum(peak, absolute(value))
             scale = max(np.sqrt(total(squares)) / f32(INT8_LENGTH), largest(peak) / f32(127))
             scales[row * blocks + block], inverse = scale, f32(1) / scale
-            words = pairs + ((row // TILE_ROWS * blocks + block) * (BLOCK // 2 * TILE_ROWS) + row % TILE_ROWS)
+            words = quantised + (
+                (row // TILE_ROWS * blocks + block) * (BLOCK // INT8_STEP * TILE_ROWS) + row % TILE_ROWS
+            )
             for i in range(0, BLOCK, LANES):
-                store_pairs(words + i // 2 * TILE_ROWS, fma(load(values + i) * load(factors + i), inverse, 128.5))
+                store_bytes(
+                    words + i // INT8_STEP * TILE_ROWS, fma(load(values + i) * load(factors + i), inverse, 128.5)
+                )
 
 
 @inline
@@ -181,19 +194,19 @@ def product_int8(
     rank: int,
     size: int,
     rows: int,
-    pairs: Ints,
+    quantised: Ints,
     row_scales: Floats,
     blocks: int,
     weights: Bytes,
-    offsets: Shorts,
+    offsets: Sums,
     scales: Floats,
     outputs: int,
     bias: Floats,
     out: Floats,
     out_stride: int,
 ) -> None:
-    line, steps = 2 * INT8_PANEL, BLOCK // 2
-    tiles, groups = _groups(rows, 2 * BLOCK * blocks)
+    line, steps = INT8_STEP * INT8_PANEL, BLOCK // INT8_STEP
+    tiles, groups = _groups(rows, 4 * steps * blocks)
     for group in range(groups):
         own = share(tiles, group, groups)
         step = (line + len(own) - 1) // len(own)
@@ -201,16 +214,20 @@ def product_int8(
             ahead = address(weights) + (number + 1) * blocks * steps * line
             for tile in own:
                 to = out + (tile * TILE_ROWS * out_stride + number * INT8_PANEL)
+                # A vocabulary's logits outgrow the cache, and a store would wait for its line.
+                for row in range(TILE_ROWS):
+                    prefetch_lines(address(to + (row * out_stride + INT8_PANEL)), INT8_PANEL // 16)
                 earlier, earlier_stride = bias + number * INT8_PANEL, 0
                 for block in range(blocks):
                     place = number * blocks + block
-                    w, x = weights + place * steps * line, pairs + (tile * blocks + block) * steps * TILE_ROWS
+                    w, x = weights + place * steps * line, quantised + (tile * blocks + block) * steps * TILE_ROWS
                     c0 = c1 = c2 = c3 = c4 = c5 = load_int8_panel(offsets + place * INT8_PANEL)
                     for _ in range(steps):
-                        prefetch(ahead)
-                        c0, c1 = add_pair_products(c0, x, w), add_pair_products(c1, x + 1, w)
-                        c2, c3 = add_pair_products(c2, x + 2, w), add_pair_products(c3, x + 3, w)
-                        c4, c5 = add_pair_products(c4, x + 4, w), add_pair_products(c5, x + 5, w)
+                        for half in range(INT8_STEP // 2):
+                            prefetch(ahead + half * (step // 2))
+                        c0, c1 = add_products(c0, x, w), add_products(c1, x + 1, w)
+                        c2, c3 = add_products(c2, x + 2, w), add_products(c3, x + 3, w)
+                        c4, c5 = add_products(c4, x + 4, w), add_products(c5, x + 5, w)
                         w, x, ahead = w + line, x + TILE_ROWS, ahead + step
                     for row, sums in enumerate((c0, c1, c2, c3, c4, c5)):
                         _add_scaled(

@@ -121,11 +121,11 @@ def shortlist(
         top, coldness = largest(peak), f32(1) / temperatures[slot]
         likely = max(top - f32(_NATS) * temperatures[slot], _threshold(logits, top, _MOST))
         threshold = min(likely, _threshold(logits, top, _FEWEST + 2 * slots[slot * SLOT_FIELDS + BEAM]))
-        count, tail = 0, full(0.0)
+        count, tail = 0, load_word(own) * 0.0
         for start in range(0, vocabulary, _WORD):
-            for i in range(start, start + _WORD, LANES):
-                tail = tail + zero_above(rough_exp((load(own + i) - top) * coldness), load(own + i), threshold)
-            listed = above(load_word(own + start), threshold)
+            part = load_word(own + start)
+            tail = tail + zero_above(rough_exp((part - top) * coldness), part, threshold)
+            listed = above(part, threshold)
             while listed and count < GROUPS:
                 ids[count] = start + lowest_bit(listed)
                 prefetch_lines(member[WEIGHT] + 4 * ids[count] * member[WIDTH], member[WIDTH] // 16)

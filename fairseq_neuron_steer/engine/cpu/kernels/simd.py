@@ -14,13 +14,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from fairseq_neuron_steer.engine.cpu.layout import FEATURES, LANES, REGISTER_BYTES, TILE_ROWS
+from fairseq_neuron_steer.engine.cpu.layout import FEATURES, INT8_STEP, INT8_SUMS, LANES, REGISTER_BYTES, TILE_ROWS
 
 # A kernel's annotations say how to read its arguments.
 Floats: TypeAlias = Any
 Ints: TypeAlias = Any
 Longs: TypeAlias = Any
-Shorts: TypeAlias = Any
+Sums: TypeAlias = Any
 Bytes: TypeAlias = Any
 Bfloats: TypeAlias = Any
 Lanes: TypeAlias = Any
@@ -188,17 +188,29 @@ def _power_of_two(builder: Any, vector: Any) -> Any:
 
 
 @_primitive(lambda *_: types.none)
-def store_pairs(builder: Any, words: Any, vector: Any) -> None:
-    """Cut floats down to bytes, and write each pair twice over into every TILE_ROWS-th word."""
+def store_bytes(builder: Any, words: Any, vector: Any) -> None:
+    """Cut floats down to bytes, and fill every TILE_ROWS-th word with INT8_STEP of them: a pair goes in twice."""
     whole = builder.trunc(builder.fptosi(vector, ir.VectorType(_I32, LANES)), ir.VectorType(_I8, LANES))
-    doubled = _shuffled(builder, whole, [2 * (i // 4) + i % 2 for i in range(2 * LANES)])
-    doubled = builder.bitcast(doubled, ir.VectorType(_I32, LANES // 2))
-    for pair in range(LANES // 2):
-        builder.store(builder.extract_element(doubled, _I32(pair)), builder.gep(words, [_I64(pair * TILE_ROWS)]))
+    count = LANES // INT8_STEP
+    filled = _shuffled(builder, whole, [INT8_STEP * (i // 4) + i % INT8_STEP for i in range(4 * count)])
+    filled = builder.bitcast(filled, ir.VectorType(_I32, count))
+    for word in range(count):
+        builder.store(builder.extract_element(filled, _I32(word)), builder.gep(words, [_I64(word * TILE_ROWS)]))
 
 
-@_primitive(lambda sums, *_: sums)
-def add_pair_products(builder: Any, sums: Any, pair: Any, weights: Any) -> Any:
+def _add_quad_products(builder: Any, sums: Any, quad: Any, weights: Any) -> Any:
+    """int32 `sums` plus, in each lane, the four unsigned bytes at `quad` times that lane's four signed ones."""
+    lanes, parts = REGISTER_BYTES // 4, []
+    inputs = _repeated(builder, builder.load(quad), lanes)
+    for part in range(4):
+        own = _read(builder, builder.gep(weights, [_I64(part * REGISTER_BYTES)]), _I32, lanes)
+        earlier = _shuffled(builder, sums, range(part * lanes, (part + 1) * lanes))
+        parts.append(_call(builder, "llvm.x86.avx512.vpdpbusd.512", own.type, earlier, inputs, own))
+    low, high = (_shuffled(builder, parts[part], range(2 * lanes), parts[part + 1]) for part in (0, 2))
+    return _shuffled(builder, low, range(4 * lanes), high)
+
+
+def _add_pair_products(builder: Any, sums: Any, pair: Any, weights: Any) -> Any:
     """int16 `sums` plus, in each lane, two unsigned bytes times that lane's two signed ones. Sums wrap around.
 
     `pair` points to the two bytes, written twice over.
@@ -215,6 +227,9 @@ def add_pair_products(builder: Any, sums: Any, pair: Any, weights: Any) -> Any:
         parts = [[_shuffled(builder, each, range(odd, 2 * lanes, 2)) for each in (inputs, own)] for odd in range(2)]
         halves.append(builder.add(*(builder.mul(builder.zext(x, kind), builder.sext(w, kind)) for x, w in parts)))
     return builder.add(sums, _shuffled(builder, halves[0], range(2 * lanes), halves[1]))
+
+
+add_products = _primitive(lambda sums, *_: sums)(_add_quad_products if INT8_STEP == 4 else _add_pair_products)
 
 
 @_primitive(lambda _: types.none)
@@ -248,7 +263,7 @@ READERS = {
     "Floats": floats,
     "Ints": ints,
     "Longs": longs,
-    "Shorts": _pointer_to(types.int16, _I16),
+    "Sums": _pointer_to(getattr(types, INT8_SUMS), ir.IntType(8 * INT8_STEP)),
     "Bfloats": bfloats,
     "Bytes": _pointer_to(types.int8, _I8),
     "int": np.int64,
