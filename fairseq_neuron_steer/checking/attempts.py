@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from torch import Tensor
 
 from fairseq_neuron_steer.checking.splitting import Part
-from fairseq_neuron_steer.checking.unknown import UNKNOWN, Completer
+from fairseq_neuron_steer.checking.unknown import Completer
 from fairseq_neuron_steer.engine.core import Engine
 from fairseq_neuron_steer.engine.requests import Request, Result
-from fairseq_neuron_steer.language.checks.fault import Fault
+from fairseq_neuron_steer.language.checks.fault import UNKNOWN, UNSPELT, Fault
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 
 INVENTED = Fault("invented", "the model ignores this sentence, and writes something else")
@@ -88,9 +88,9 @@ class Attempter:
         protected = attempt.part.protected
         faults = [*protected.source_faults(), *protected.faults(text)]
         if UNKNOWN in text:
-            faults.append(Fault("unknown", "the model cannot spell a word of the translation"))
+            faults.append(UNSPELT)
         if attempt.cut_off is not None:
             faults.append(Fault("cut off", f"at {attempt.cut_off} tokens"))
         if self.meaning:
             faults += self.meaning.against_source(protected.readable(protected.text), protected.readable(text))
-        return replace(attempt, text=text, faults=faults)
+        return replace(attempt, text=text, faults=faults, reworded=0)

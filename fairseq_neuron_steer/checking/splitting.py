@@ -12,12 +12,11 @@ import sentencex
 
 from fairseq_neuron_steer.checking.standins import (
     Protected,
-    Span,
-    protected_spans,
     unspellable_spans,
     with_known_punctuation,
 )
 from fairseq_neuron_steer.modeling.sources import Sources
+from fairseq_neuron_steer.text.placeholders import Span, protected_spans
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 
 _ENCLOSING = re.compile(r"""["“”„«»()]|(?<!\w)['‘]|['’](?!\w)""")

@@ -4,28 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from fairseq_neuron_steer.language.checks.fault import Fault
+from fairseq_neuron_steer.text.placeholders import Span, miscounted
 
 MARK = re.compile(r"\[ ?(\d{1,4}) ?\]")
-_END = r"""[^\s<>"'“”’.,;:!?)\]]"""
-_PROTECTED = re.compile(
-    rf"""(?P<markup>
-        </?[A-Za-z][\w:.-]*(?:\s[^<>]*)?/?> | </?\d+/?> | <!--.*?--> | &\#?\w+; | \\[nrt] | \[\ ?\d+\ ?\]
-      | \[/?(?:b|i|u|url|img|code|quote)(?:=[^\]]*)?\] | \*\*
-    ) | (?P<word>
-        [$\#%]?\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}} | `[^`]+` | %\w+%
-      | (?<!\d)%(?:\(\w+\)|\d+\$)?[-+0\#]?\d*(?:\.\d+)?l{{0,2}}[sdifuxr@](?![a-z]{{2}}) | (?<![\w%])%\d(?!\d)
-      | (?<!\w)(?:[A-Za-z][\w+]{{1,15}}://|www\.|[A-Za-z]:\\|\\\\|(?:~|\.\.?)/|(?<![/<])/(?=[\w.-]+/))[^\s<>"]*{_END}
-      | (?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+ | (?<![\w&])[@\#][^\W\d]\w+ | \$[A-Z_]{{2,}}\w*
-      | (?<![\w./-])[\w./-]+\.(?:txt|pdf|csv|json|xml|html?|docx?|xlsx?|zip|png|jpe?g|exe|log|ya?ml|ini|py|js)\b
-      | \b[^\W_]+(?:_[^\W_]+)+
-    )""",
-    re.VERBOSE,
-)
 # These take their values by position.
 _UNNAMED = re.compile(r"\{(:[^{}]*)?\}|%[-+0#]?\d*(\.\d+)?l{0,2}[a-z@]")
 _TAG = re.compile(r"<(/?)([\w:.-]+)[^<>]*(?<!/)>")
@@ -35,19 +20,6 @@ _ASCII_PUNCTUATION = str.maketrans("‘’“”„–—", '\'\'"""--')
 _LONGEST_NAME = 12
 # What a parser is shown in place of a placeholder.
 _NAMES = ("Peter", "Thomas", "Michael", "Martin", "Stefan", "Daniel", "Robert", "Frank")
-
-
-@dataclass(frozen=True)
-class Span:
-    """Markup stands between words, as a tag or an emoji does. Anything else is a part of the sentence."""
-
-    start: int
-    end: int
-    is_markup: bool
-
-
-def protected_spans(text: str) -> list[Span]:
-    return [Span(*found.span(), found.lastgroup == "markup") for found in _PROTECTED.finditer(text)]
 
 
 def with_known_punctuation(text: str, can_spell: Callable[[str], bool]) -> str:
@@ -149,8 +121,8 @@ class Protected:
 
     def faults(self, translation: str) -> Iterator[Fault]:
         if not self._has_marks:
-            lost = (each for each in self._values if translation.count(each) != self.original.count(each))
-            yield from (Fault("placeholder", f"{value} is lost or doubled") for value in dict.fromkeys(lost))
+            lost = miscounted(self._values, self.original, translation)
+            yield from (Fault("placeholder", f"{value} is lost or doubled") for value in lost)
             return
         order = [int(number) - 1 for number in MARK.findall(translation)]
         for index, value in enumerate(self._values):
@@ -181,7 +153,7 @@ class Protected:
         return re.sub(rf"( ?){MARK.pattern}( ?)", value, translation) if self._has_marks else translation
 
 
-def _unmatched_tags(values: Iterator[str] | Sequence[str]) -> list[tuple[str, str]]:
+def _unmatched_tags(values: Iterable[str]) -> list[tuple[str, str]]:
     waiting: list[tuple[str, str]] = []
     for slash, name in _TAG.findall("".join(values)):
         if (

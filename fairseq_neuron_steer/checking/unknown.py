@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from fairseq_neuron_steer.language.checks import vocabulary
+from fairseq_neuron_steer.language.checks.fault import UNKNOWN
 
-UNKNOWN = "<unk>"
 _WORD_WITH_GAPS = re.compile(rf"[^\W\d_]*(?:{UNKNOWN}[^\W\d_]*)+")
 _MOST_GAPS = 2
 

@@ -138,7 +138,7 @@ def _as_stored(result: Result) -> Result:
 
 def _from_stored(result: Result) -> LineResult:
     text, verdicts = json.loads(result.text)
-    return LineResult(**vars(replace(result, text=text)), sentences=[Verdict(**each) for each in verdicts])
+    return replace(LineResult(**vars(result)), text=text, sentences=[Verdict(**each) for each in verdicts])
 
 
 @contextmanager

@@ -32,8 +32,10 @@ def test_a_ready_file_changes_its_attribute_and_leaves_other_sentences_alone(t5,
     concerned, wanted, unconcerned = CASES[name]
     before = t5.translate([concerned, unconcerned], beam=1)
     with t5.steer(name):
-        after = t5.translate([concerned, unconcerned], beam=1)
+        after = t5.translate([concerned, unconcerned], beam=1, raw=True)
+        checked = [(result.text, result.status) for result in t5.results([concerned, unconcerned], beam=1)]
     assert wanted not in before[0] and wanted in after[0] and after[1] == before[1]
+    assert wanted in checked[0][0] and checked[0][1] == "ok" and checked[1] == (before[1], "unchanged")
 
 
 def test_informal_and_active_combine(t5):

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import subprocess
@@ -56,10 +57,24 @@ def test_blank_lines_at_the_end_of_one_file_change_no_score(flags, capsys):
     assert json.loads(capsys.readouterr().out)["bleu"] == pytest.approx(100)
 
 
-def test_the_summary_shows_the_difference_and_the_worst_line(capsys):
+def test_the_summary_shows_the_difference_and_the_lines_that_fail(capsys):
+    Path("out.de").write_text(TEXT.replace("öffnet die Tür.", "öffnet die Tür nicht."), encoding="utf-8")
     run("--input out.de --lang de --detect passive --baseline base.de --resamples 0")
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert {"passive 50.0% 100.0% -50.0%", "flipped: 1", "output: Die Lehrerin öffnet die Tür."} <= set(lines)
+    assert {"passive 50.0% 100.0% -50.0%", "flipped: 1", "line 3: negation: 'nicht' is added"} <= set(lines)
+
+
+def test_the_table_has_a_row_for_each_line_and_keeps_text_as_text():
+    Path("out.de").write_text("=Die Tür wurde geöffnet.\n\nSie öffnet <unk>name<unk>.\n", encoding="utf-8")
+    Path("in.en").write_text("The door was opened.\n\nShe opens {name}.\n")
+    run("--input out.de --source in.en --lang de --detect passive --table rows.csv")
+    rows = list(csv.reader(Path("rows.csv").read_text("utf-8").splitlines()))
+    assert rows[:3] == [
+        ["line", "text", "passive", "failed checks"],
+        ["1", "'=Die Tür wurde geöffnet.", "1", ""],
+        ["2", "", "", ""],
+    ]
+    assert rows[3][:3] == ["3", "Sie öffnet <unk>name<unk>.", "0"] and "{name} is lost" in rows[3][3]
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def test_a_scorer_gives_the_same_report_whatever_it_scored_before():
     setting = {"references": [corpus(0)], "baseline": corpus(0.3, 1)}
     scorer = Scorer(**setting)
     scorer(corpus(0.2, 2)[::-1])
-    assert scorer(corpus(0.2, 2)) == score(corpus(0.2, 2), **setting)
+    assert scorer(corpus(0.2, 2)) == Scorer(**setting)(corpus(0.2, 2))
 
 
 def test_texts_of_different_lengths_are_refused():

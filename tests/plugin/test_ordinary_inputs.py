@@ -68,7 +68,7 @@ def test_an_overlong_line_is_named_or_left_empty(translate):
     assert "line 2" in outcome.error and "128" in outcome.error and not lines
     outcome, lines = translate(OVERLONG, SKIP)
     assert lines == [sentences(2, suffix="_de")[0], "", sentences(2, suffix="_de")[1]]
-    assert outcome.err.count("line 2") == 1
+    assert outcome.err.count("line 2: ") == 1
 
 
 def test_an_overlong_line_of_binarised_data_keeps_its_place(toy, tmp_path):

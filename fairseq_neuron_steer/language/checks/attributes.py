@@ -54,7 +54,10 @@ class Wish(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """An English sentence and its plain German translation. `source` is parsed only for the rules that need it."""
+    """An English sentence and its plain German translation. `source` is parsed only for the rules that need it.
+
+    Where the source is not known, `text` is empty.
+    """
 
     text: str
     source: Doc | None
@@ -77,6 +80,8 @@ class Case:
 
     def address(self, doc: Doc) -> set[str]:
         """The forms of address in a translation of this sentence."""
+        if not self.text:
+            return german_address.forms(doc)
         if _YOU.search(self.text):
             return german_address.forms(doc, None if _OTHERS.search(self.text) else True)
         return german_address.forms(doc, False) if any(map(german_address.is_command, self.plain)) else set()
@@ -209,7 +214,9 @@ def _gender_concern(case: Case, wish: Wish, value: str) -> bool:
 
 
 def _has_gender(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
-    nouns = [twin_of(noun, edited) for noun in (_aimed_nouns(case, wish) if wish.spans else _leading_person(case.plain))]
+    nouns = [
+        twin_of(noun, edited) for noun in (_aimed_nouns(case, wish) if wish.spans else _leading_person(case.plain))
+    ]
     if not wish.spans and _werden_passives(edited) != _werden_passives(case.plain):
         # Another voice has another subject.
         nouns = [*_leading_person(edited)]

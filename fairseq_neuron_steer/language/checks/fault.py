@@ -11,3 +11,7 @@ class Fault(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}"
+
+
+UNKNOWN = "<unk>"
+UNSPELT = Fault("unknown", "the model cannot spell a word of the translation")

@@ -119,7 +119,11 @@ def unmatched(passive: Doc, active: Doc) -> Iterator[str]:
         else:
             own, place = roles.get(_key(patient), set()), _find(patient, active)
         is_in_order = any(_comes_first(_find(agent, active), roles, place) for agent in agents[:1])
-        if place is not None and patient is not None and (_has_joined(place, patient) or (own == {"agent"} and not is_in_order)):
+        if (
+            place is not None
+            and patient is not None
+            and (_has_joined(place, patient) or (own == {"agent"} and not is_in_order))
+        ):
             yield patient.text
         elif not agents:
             yield "the agent"
@@ -143,4 +147,6 @@ def _comes_first(agent: Token | None, roles: dict[str, set[str]], patient: Token
     """Where no article shows a case, the parser guesses. A reader takes the first of two for the subject."""
     if agent is None or patient is None or agent.i > patient.i or agent.head.tag_ == "APPR" or agent.dep_ == "ag":
         return False
-    return "patient" not in roles.get(_key(agent), ()) and not any(word.lower_ in ("der", "er") for word in (patient, *patient.lefts))
+    return "patient" not in roles.get(_key(agent), ()) and not any(
+        word.lower_ in ("der", "er") for word in (patient, *patient.lefts)
+    )

@@ -162,7 +162,7 @@ class Meaning:
 
 def lost_numbers(before: str, after: str, *langs: str) -> list[str]:
     kept = _numbers(after, langs)
-    return [written for value, written in _numbers(before, langs[:1]).items() if value not in kept]
+    return [written for value, written in _numbers(before, langs).items() if value not in kept]
 
 
 def lost_names(names: Iterable[str], after: str) -> list[str]:

@@ -37,6 +37,16 @@ class WorstLine:
 
 
 @dataclass(frozen=True)
+class Failure:
+    """A line that fails a check of meaning or grammar."""
+
+    line: int
+    reasons: list[str]
+    output: str
+    baseline: str | None
+
+
+@dataclass(frozen=True)
 class Comparison:
     # The baseline's own scores.
     rates: dict[str, float | None]
@@ -73,6 +83,8 @@ class Report:
     signatures: dict[str, str]
     baseline: Comparison | None
     labels: dict[str, list[Label]] = field(repr=False)
+    # None where there was nothing to check against.
+    failures: list[Failure] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the labels of each line, ready for JSON."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -13,8 +13,10 @@ import numpy as np
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.detectors import Detector, Label, find_attributes
 from fairseq_neuron_steer.language.detectors.detector import tidy_lines
+from fairseq_neuron_steer.language.languages import plain_code
 from fairseq_neuron_steer.language.pipelines import has_pipeline
 from fairseq_neuron_steer.language.scoring import bootstrap
+from fairseq_neuron_steer.language.scoring.failures import find_failures
 from fairseq_neuron_steer.language.scoring.losses import find_losses
 from fairseq_neuron_steer.language.scoring.measures import Measure, ReferenceMetric, rate_measures
 from fairseq_neuron_steer.language.scoring.report import Comparison, Difference, Report, WorstLine, format_label
@@ -153,10 +155,22 @@ def score(
     attributes: str | Iterable[str] = (),
     references: Iterable[Iterable[str]] = (),
     baseline: Iterable[str] | None = None,
+    source: Iterable[str] | None = None,
+    source_lang: str = "en",
     **options: Any,
 ) -> Report:
-    """Score one system. The arguments and `options` are those of Scorer."""
-    return Scorer(lang, attributes, references, baseline, **options)(lines)
+    """Score one system as a Scorer does, and check its lines against any `baseline` and `source`."""
+    own, (plain, given) = (
+        tidy_lines(lines),
+        (None if texts is None else tidy_lines(texts) for texts in (baseline, source)),
+    )
+    report = Scorer(lang, attributes, references, plain, **options)(own)
+    if given is not None:
+        _require_parallel([("the output", own), ("the source", given)])
+    if plain is None and given is None:
+        return report
+    langs = plain_code(source_lang), plain_code(lang)
+    return replace(report, failures=find_failures(own, langs, plain, given, report.labels))
 
 
 def line_up(texts: Sequence[tuple[str, list[str]]]) -> list[list[str]]:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from fairseq_neuron_steer.language.scoring.report import Comparison, Interval, Report
+from fairseq_neuron_steer.language.scoring.report import Comparison, Failure, Interval, Report
 
 _METRIC_TITLES = {"bleu": "BLEU", "chrf": "chrF"}
-_LOSSES_SHOWN = 5
 
 
-def summarize(report: Report) -> str:
+def summarize(report: Report, failures_shown: int) -> str:
     blank = f" ({report.blank_lines:,} blank, which enter no rate)" if report.blank_lines else ""
     sections = [[f"{report.lines:,} line{'s' * (report.lines != 1)}{blank}"], _table(report)]
     if report.baseline is not None:
-        sections += [list(_changes(report.baseline)), list(_worst_lines(report.baseline))]
+        sections.append(list(_changes(report.baseline)))
+    if report.failures is not None:
+        sections.append(list(_failures(report.failures, failures_shown)))
     sections.append([f"{name}: {signature}" for name, signature in report.signatures.items()])
     return "\n\n".join("\n".join(section) for section in sections if section)
 
@@ -65,14 +67,16 @@ def _changes(baseline: Comparison) -> Iterator[str]:
     yield f"  lost a number: {baseline.numbers_lost:,}"
     unchecked = "not checked (needs --lang de or en, and its spaCy pipeline)"
     yield f"  lost a name: {unchecked if baseline.names_lost is None else format(baseline.names_lost, ',')}"
-    for loss in baseline.losses[:_LOSSES_SHOWN]:
-        yield f"    line {loss.line} lost {', '.join(loss.numbers + loss.names)}"
-    if len(baseline.losses) > _LOSSES_SHOWN:
-        yield f"    and {len(baseline.losses) - _LOSSES_SHOWN:,} more, which --json lists"
 
 
-def _worst_lines(baseline: Comparison) -> Iterator[str]:
-    for worst in baseline.worst_lines:
-        yield f"line {worst.line}, chrF down by {worst.chrf_drop:.1f}"
-        yield f"  baseline: {worst.baseline}"
-        yield f"  output:   {worst.output}"
+def _failures(failures: Sequence[Failure], shown: int) -> Iterator[str]:
+    kinds = Counter(kind for each in failures for kind in {reason.partition(":")[0]: 0 for reason in each.reasons})
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in kinds.most_common())
+    yield f"lines that fail a check: {len(failures):,}" + f" ({counts})" * bool(counts)
+    for failure in failures[:shown]:
+        yield f"  line {failure.line}: {'; '.join(failure.reasons)}"
+        if failure.baseline not in (None, failure.output):
+            yield f"    baseline: {failure.baseline}"
+        yield f"    output:   {failure.output}"
+    if len(failures) > shown:
+        yield f"  and {len(failures) - shown:,} more, which --table and --json list"
