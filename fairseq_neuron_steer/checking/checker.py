@@ -76,7 +76,8 @@ class Checker:
 
     def split(self, line: LineRequest) -> list[tuple[Part, Request]]:
         """Each sentence with its first request: a plain one, unless the line is an experiment. Bad input is refused."""
-        parts = self._splitter.parts(line.sentence, line.overlong) if line.sentence.words else []
+        # A patch lines up with its donor, which is a whole line.
+        parts = self._splitter.parts(line.sentence, line.overlong, line.is_patched) if line.sentence.words else []
         aims = line.aims if wishes.why_experiment(line.aims) else {}
         return [(part, Request(part.sentence, wishes.aims_in(part, aims), line.search, line.record)) for part in parts]
 

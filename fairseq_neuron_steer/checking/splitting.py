@@ -57,11 +57,12 @@ class Splitter:
     def _spells(self, text: str) -> bool:
         return all(piece in self._sources.dictionary for piece in self._sources.segment(text))
 
-    def parts(self, line: Sentence, overlong: Overlong) -> list[Part]:
-        """`line` needs only its words. Text that comes in pieces is left whole."""
+    def parts(self, line: Sentence, overlong: Overlong, as_it_is: bool = False) -> list[Part]:
+        """`line` needs only its words. Text that comes in pieces is always left as it is."""
         text = " ".join(line.words)
-        if not self._sources.steps:
-            return [Part(Protected(text, (), False), line, {word: word for word in range(len(line.words))})]
+        if as_it_is or not self._sources.steps:
+            whole = line if line.ids else self._sources.from_line(text, line.index, line.input_name, overlong)
+            return [Part(Protected(text, (), False), whole, {word: word for word in range(len(line.words))})]
         spans = protected_spans(text)
         starts = list(accumulate((len(word) + 1 for word in line.words), initial=0))[:-1]
         parts, word = [], 0

@@ -72,6 +72,8 @@ def _wrong_persons(doc: Doc) -> Iterator[str]:
         if word.lower_ not in _FORMS or word.conjuncts or before.text in ("wie", "als"):
             continue
         near = [*before, *clause_after(word)]
+        if any(each.lower_ in ("was", "dass", "wenn") for each in near[len(before) :]):
+            continue
         verbs = [each for each in near if each.tag_.startswith("V") and not is_participle(each)]
         if verbs and not any(
             _FORMS[word.lower_].fullmatch(each.lower_) for each in near if each.tag_ != "NN" or not each.i

@@ -10,7 +10,13 @@ from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES,
 from fairseq_neuron_steer.language.checks.german_forms import are_related
 from fairseq_neuron_steer.language.checks.vocabulary import WORD
 from fairseq_neuron_steer.language.detectors import german_address
-from fairseq_neuron_steer.language.detectors.german_clauses import children, clause_after, is_clause_break, is_finite
+from fairseq_neuron_steer.language.detectors.german_clauses import (
+    children,
+    clause_after,
+    is_clause_break,
+    is_finite,
+    is_participle,
+)
 from fairseq_neuron_steer.language.detectors.german_verbs import is_preterite
 
 if TYPE_CHECKING:
@@ -96,7 +102,7 @@ def _verbs(pronoun: Token, form: re.Pattern[str]) -> list[Token]:
     def agrees(word: Token) -> bool:
         is_misread = word.i == pronoun.i - 1 and german_address.starts_sentence(word) and word.tag_[0] in "NAF"
         is_verb = (word.tag_.startswith("V") and not word.tag_.endswith("IZU")) or (is_misread and word.pos_ != "ADP")
-        return is_verb and form.fullmatch(word.lower_) is not None
+        return is_verb and not is_participle(word) and form.fullmatch(word.lower_) is not None
 
     before = pronoun.nbor(-1) if pronoun.i else None
     if before is not None and agrees(before):

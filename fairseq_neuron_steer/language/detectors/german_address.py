@@ -101,7 +101,13 @@ def is_familiar(token: Token) -> bool:
 def _is_inside_name(du: Token) -> bool:
     """As in "Cirque du Soleil"."""
     following = du.doc[du.i + 1 : du.i + 2].text
-    return du.tag_ in ("NE", "FM") and following.istitle() and du.i > 0 and du.nbor(-1).is_title
+    return (
+        du.tag_ in ("NE", "FM")
+        and following.istitle()
+        and du.i > 0
+        and du.nbor(-1).is_title
+        and not du.nbor(-1).text.endswith("st")
+    )
 
 
 def _is_plural_you(ihr: Token) -> bool:
