@@ -58,6 +58,11 @@ def build_app(translating: Translating, inspecting: Inspecting, access: Access, 
         """One neuron's value on each word, and the neurons that respond most to each word."""
         return await workers.run(request, lambda _: inspecting.neuron(asked))
 
+    @app.post("/trace", response_model=schemas.Map)
+    async def trace(asked: schemas.Trace, request: Request) -> Any:
+        """The layer-by-word map of where two sentences' translations come to differ."""
+        return await workers.run(request, partial(inspecting.trace, asked))
+
     @app.get("/model")
     async def model() -> schemas.Model:
         """What a request may name."""

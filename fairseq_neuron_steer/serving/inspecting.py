@@ -1,4 +1,4 @@
-"""Answering /neuron: one neuron over some lines, and the neurons that respond to each word."""
+"""Answering /neuron and /trace: what happens inside the model, with no edit."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairseq_neuron_steer.analysis.profiles import Profiles
+from fairseq_neuron_steer.analysis.tracing.maps import patch_map
 from fairseq_neuron_steer.analysis.words import by_word
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.edits.ranking import Ranking
@@ -17,8 +18,9 @@ from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.records.activations import Activations
 from fairseq_neuron_steer.reports.neuron_views import BY_SPREAD, bare, strongest, z_scores
 from fairseq_neuron_steer.serving.catalogue import Catalogue
-from fairseq_neuron_steer.serving.schemas import Inspect
+from fairseq_neuron_steer.serving.schemas import Inspect, Trace
 from fairseq_neuron_steer.serving.translating import as_text
+from fairseq_neuron_steer.serving.workers import stop_if
 from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
 
@@ -38,10 +40,10 @@ class _Run(Activations):
         return len(self.recordings)
 
     def _words(self, index: int) -> list[str]:
-        return list(map(bare, self.recordings[index].words))
+        return list(map(bare, self.recordings[index].words_at(self.site)))
 
     def _values(self, index: int) -> np.ndarray:
-        return self.recordings[index].values[0][self.site].transpose(1, 0, 2)
+        return self.recordings[index][self.site]
 
 
 class _Norms:
@@ -58,7 +60,7 @@ class Inspecting:
     def __init__(self, model: Translator, catalogue: Catalogue, reference: Sequence[Sentence]) -> None:
         self._model, self._catalogue, self._reference = model, catalogue, reference
         self._norms: dict[str, _Norms] = {}
-        self._measuring = threading.Lock()
+        self._measuring, self._tracing = threading.Lock(), threading.Lock()
         self.rankings = dict(catalogue.rankings)
         if reference:
             profiles = self._norms_of(DEFAULT_SITE).profiles
@@ -81,7 +83,7 @@ class Inspecting:
         lines = []
         for recording, values in zip(run.recordings, map(by_word, run), strict=True):
             z = z_scores(values, norms.mean, norms.profiles.spread)
-            words = zip(recording.words, values[:, id].tolist(), z, strongest(z), strict=True)
+            words = zip(recording.words_at(site), values[:, id].tolist(), z, strongest(z), strict=True)
             lines.append(
                 [
                     {"text": word, "value": value, "responders": best.tolist(), "responses": own[best].tolist()}
@@ -94,3 +96,11 @@ class Inspecting:
             for end in (profile.highest_words, profile.lowest_words)
         )
         return vars(profile) | {"lines": lines, "highest": highest, "lowest": lowest}
+
+    def trace(self, asked: Trace, left: threading.Event) -> dict[str, Any]:
+        # A map's batches are large, so one is made at a time.
+        with self._tracing:
+            stop_if(left)
+            first, second = as_text([asked.first, asked.second])
+            found = patch_map(self._model, first, second, asked.site)
+        return {"translations": (found.plain, found.wanted), "words": found.words, "effects": found.values.tolist()}

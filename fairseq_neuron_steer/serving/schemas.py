@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, field_validator
 
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.reports.changes import Marked
 
 MAX_LINES, MAX_CHARACTERS, MAX_BEAM, MAX_CLAMPS = 1000, 5000, 10, 64
@@ -72,6 +73,15 @@ class Inspect(_Body):
     """Each line is read whole, with no edit."""
     neuron: _Name
     """layer:unit, or site/layer:unit."""
+
+
+class Trace(_Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"first": "She is here.", "second": "He is here."}]})
+
+    first: str = Field(max_length=MAX_TRACED_CHARACTERS)
+    second: str = Field(max_length=MAX_TRACED_CHARACTERS)
+    """Its activations are patched into the first. No edit applies."""
+    site: _Name = DEFAULT_SITE
 
 
 class _Answer(BaseModel):
@@ -143,6 +153,15 @@ class Neuron(_Answer):
     highest: list[str]
     """The words on which its mean is highest."""
     lowest: list[str]
+
+
+class Map(_Answer):
+    translations: tuple[str, str]
+    """Of the two sentences, by greedy search."""
+    words: list[str]
+    """The first sentence's or, at a site of the decoder, those of the second translation."""
+    effects: list[list[float]]
+    """For each layer and word, how far its patch moves the model towards the second translation: 1 is all the way."""
 
 
 class Refusal(_Answer):

@@ -17,6 +17,7 @@ from fairseq_neuron_steer.reports.changes import mark_changes
 from fairseq_neuron_steer.serving import lookahead, snippets
 from fairseq_neuron_steer.serving.catalogue import Catalogue
 from fairseq_neuron_steer.serving.schemas import Translate
+from fairseq_neuron_steer.serving.workers import stop_if
 from fairseq_neuron_steer.translator import Translator
 
 # A request goes to the engine in parts of this size, so that it can be dropped, and others need not wait for all of it.
@@ -72,8 +73,7 @@ class Translating:
             else list(self.model.checker.requests(asked.text, plan, search))
         )
         for part in _parts(requests):
-            if left.is_set():
-                raise UserError("the client left")
+            stop_if(left)
             yield from map(_with_verdict, self.model.run(part) if asked.raw else lookahead.checked(self.model, part))
 
 

@@ -50,6 +50,11 @@ class Workers:
             leaving.cancel()
 
 
+def stop_if(left: threading.Event) -> None:
+    if left.is_set():
+        raise UserError("the client left")
+
+
 def _explained(work: Callable[[threading.Event], Answer], left: threading.Event) -> Answer:
     try:
         return work(left)

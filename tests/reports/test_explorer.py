@@ -237,3 +237,15 @@ def test_the_keyboard_reaches_bars_and_words_and_the_flag_stays_in_view(explore,
         assert page.inner_text("#flag") == f"--set-neurons 1:7={page.get_attribute(target, 'title').split()[-1]}"
     assert page.evaluate("scrollY") > 500 and 0 < page.locator("#flag").bounding_box()["y"] < 200
     assert fits_the_window(page)
+
+
+@pytest.mark.parametrize("site", ["heads", "decoder-ffn"])
+def test_any_recorded_site_is_shown_on_its_own_words(explore, toy, tmp_path, site):
+    from fairseq_neuron_steer import Translator
+
+    model, line = Translator.load(toy("post")), "The dog saw the fox ."
+    model.record([line], tmp_path / "run.hdf5", sites="layer,heads,decoder-ffn")
+    page = explore(tmp_path / "run.hdf5", "--site", site, link="#1:3")
+    words = line if site == "heads" else model.translate(line, raw=True)
+    assert page.locator("#sentences .word").all_inner_texts() == words.split()
+    assert page.inner_text("#flag").startswith(f"--set-neurons {site}/1:3=")

@@ -134,6 +134,22 @@ def test_a_word_leads_to_a_neuron_whose_dragged_value_the_copied_command_repeats
     assert "--set-neurons" not in settled(page).inner_text("#command")
 
 
+def test_a_second_sentence_gives_the_map_of_the_word_that_differs(page, real):
+    page.goto(f"{real.url}#text=She+opened+the+door.")
+    page.fill("#second", "He opened the door.")
+    assert settled(page).inner_text("#contrast").split()[::5] == ["Sie", "Er"]
+    assert page.locator("#map thead th").all_inner_texts() == ["She", "opened", "the", "door."]
+    effects = [list(map(float, row.locator("td").all_inner_texts())) for row in page.locator("#map tbody tr").all()]
+    assert len(effects) == 6 and effects[0][0] > 0.8 > 0.2 > max(effects[0][1:])
+    page.fill("#second", "She opened the door.")
+    assert "nothing to trace" in settled(page).inner_text("#trace") and not page.is_visible("#map")
+
+
+def test_a_neuron_of_the_decoder_is_coloured_over_the_translation(toy_page, client, model):
+    toy_page.goto(f"{client.url}#text={LINES[0]}&neuron=decoder-ffn/1:3")
+    assert settled(toy_page).locator("#coloured .word").all_inner_texts() == model.translate(LINES[0], raw=True).split()
+
+
 def view(page):
     fields = "fields => fields.map(field => field.type == 'checkbox' ? field.checked : field.value)"
     return settled(page).eval_on_selector_all("input, select, textarea", fields), page.inner_text("main")

@@ -206,7 +206,7 @@ function show(next) {
     raw: Boolean(state.raw),
   });
   inspect(neuron instanceof Error ? neuron : state.text.trim() ? { text, neuron: neuron.name } : undefined);
-  trace(state.second.trim() ? { first: text[0], second: state.second } : undefined);
+  trace(state.second.trim() ? { first: text[0], second: state.second, site: neuron.site?.name } : undefined);
 }
 
 const change = addressed(defaults, show);
