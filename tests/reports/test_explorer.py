@@ -201,10 +201,12 @@ def test_back_forward_and_reload_restore_the_controls_with_the_content(explore, 
         lambda: page.type("#search", "the d"),
         lambda: page.select_option("#order", "lowest"),
         lambda: page.locator("#sentences .word").nth(4).click(),
+        lambda: (page.fill("#value", ""), page.type("#value", "-1.05")),
     ):
         act()
         views.append(view(page))
         assert views[-1] != views[-2]
+    assert page.inner_text("#flag").endswith("=-1.05")
     page.reload()
     assert view(page) == views[-1]
     page.goto("about:blank")

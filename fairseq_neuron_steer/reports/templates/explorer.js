@@ -146,8 +146,8 @@ function sentence({ index, numbers, levels }) {
 
 function showFlag() {
   const field = byId("value");
-  fill(field, state.value);
-  if (!field.value && document.activeElement !== field) field.value = short(neuron.highest[0][1]);
+  // A half-typed number, such as "-", reads as empty, and must not be written over.
+  fill(field, state.value === "none" ? "" : state.value || short(neuron.highest[0][1]));
   const value = field.valueAsNumber;
   byId("flag").textContent = Number.isFinite(value) ? `--set-neurons ${nameOf(site, neuron.id)}=${value}` : "";
   byId("copy").disabled = !Number.isFinite(value);
@@ -158,7 +158,8 @@ byId("ranking").append(...options(corpus.rankings.map(({ name }) => name)));
 byId("ranking").onchange = ({ target }) => pick(orderOf(target.value)[0], { ranking: target.value });
 byId("neuron").onchange = ({ target }) => change({ neuron: target.value, value: "" });
 byId("order").onchange = ({ target }) => change({ order: target.value });
-for (const name of ["search", "word", "value"]) byId(name).oninput = ({ target }) => change({ [name]: target.value }, name);
+for (const name of ["search", "word"]) byId(name).oninput = ({ target }) => change({ [name]: target.value }, name);
+byId("value").oninput = ({ target }) => change({ value: target.value || "none" }, "value");
 byId("more").onclick = () => showFirst(byId("sentences").children.length + PAGE);
 copies(byId("copy"), byId("flag"));
 document.onkeydown = (event) => {
