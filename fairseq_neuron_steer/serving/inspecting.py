@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from fairseq_neuron_steer.analysis.examples import Example
 from fairseq_neuron_steer.analysis.profiles import Profiles
-from fairseq_neuron_steer.analysis.tracing.maps import patch_map
+from fairseq_neuron_steer.analysis.tracing.contrasts import contrasts_of
+from fairseq_neuron_steer.analysis.tracing.maps import map_of
+from fairseq_neuron_steer.analysis.tracing.patches import Patcher
 from fairseq_neuron_steer.analysis.words import by_word
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.edits.ranking import Ranking
@@ -67,7 +71,7 @@ class Inspecting:
             self.rankings.setdefault(BY_SPREAD, Ranking(profiles.widest(), profiles.run.shape))
 
     def _norms_of(self, site: str) -> _Norms:
-        with self._measuring:
+        with nullcontext() if site in self._norms else self._measuring:
             if site not in self._norms:
                 run = _Run(self._model, self._reference, site)
                 self._norms[site] = _Norms(run)
@@ -98,9 +102,17 @@ class Inspecting:
         return vars(profile) | {"lines": lines, "highest": highest, "lowest": lowest}
 
     def trace(self, asked: Trace, left: threading.Event) -> dict[str, Any]:
+        """Not through `patch_map`, whose notices would put users' words in the log."""
+        first, second = self._model.sentences(as_text([asked.first, asked.second]))
+        if not first.ids or not second.ids:
+            raise UserError("a map needs two sentences, and one is blank; fill it in")
         # A map's batches are large, so one is made at a time.
         with self._tracing:
             stop_if(left)
-            first, second = as_text([asked.first, asked.second])
-            found = patch_map(self._model, first, second, asked.site)
+            patcher = Patcher(self._model)
+            site = patcher.site(asked.site)
+            contrasts = contrasts_of(self._model, patcher.forcing, [Example(first, second, None)])
+            if not contrasts:
+                raise UserError("both sentences get the same translation, so there is nothing to trace; change one")
+            found = map_of(patcher, contrasts[0], site)
         return {"translations": (found.plain, found.wanted), "words": found.words, "effects": found.values.tolist()}

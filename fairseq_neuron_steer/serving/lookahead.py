@@ -6,21 +6,22 @@ since each step waits for the weights. So the edited one is made beside the plai
 
 from __future__ import annotations
 
-import copy
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
-from typing import cast
 
 from fairseq_neuron_steer.checking import wishes
 from fairseq_neuron_steer.checking.results import LineRequest, LineResult
 from fairseq_neuron_steer.engine.core import Engine
 from fairseq_neuron_steer.engine.requests import Request, Result
+from fairseq_neuron_steer.modeling.wrapping import mix_in
 from fairseq_neuron_steer.translator import Translator
 
 _MOST_SENTENCES = 3
 # Under load a wasted translation takes another's place, so only one request at a time looks ahead.
 _TURN = threading.Lock()
+_AHEAD: ContextVar[tuple[Sequence[Request], dict[Hashable, Result]] | None] = ContextVar("guesses", default=None)
 
 
 def checked(model: Translator, lines: Sequence[LineRequest]) -> list[LineResult]:
@@ -35,25 +36,24 @@ def checked(model: Translator, lines: Sequence[LineRequest]) -> list[LineResult]
             for part, plain in model.checker.split(line)
             if (aims := wishes.aims_in(part, line.aims))
         ]
-        checker = copy.copy(model.checker)
-        checker._engine = cast(Engine, _Guessing(model.engine, guesses if len(guesses) <= _MOST_SENTENCES else []))
-        return list(checker.run(lines))
+        mix_in(model.engine, _LookingAhead)
+        _AHEAD.set((guesses, {}) if 0 < len(guesses) <= _MOST_SENTENCES else None)
+        return list(model.checker.run(lines))
     finally:
+        _AHEAD.set(None)
         _TURN.release()
 
 
-class _Guessing:
-    """An engine that adds `guesses` to its first batch, and keeps their results until they are asked for."""
-
-    def __init__(self, engine: Engine, guesses: Sequence[Request]) -> None:
-        self._engine, self._guesses = engine, guesses
-        self._known: dict[Hashable, Result] = {}
+class _LookingAhead(Engine):
+    """A mixin that adds this thread's guesses to its first batch, and keeps their results until they are asked for."""
 
     def run(self, requests: Iterable[Request]) -> Iterator[Result]:
-        asked = list(requests)
-        if missing := {_key(each): each for each in [*asked, *self._guesses] if _key(each) not in self._known}:
-            self._known.update(zip(missing, self._engine.run(missing.values()), strict=True))
-        return (self._known[_key(each)] for each in asked)
+        if (ahead := _AHEAD.get()) is None:
+            return super().run(requests)
+        (guesses, known), asked = ahead, list(requests)
+        if missing := {_key(each): each for each in [*asked, *guesses] if _key(each) not in known}:
+            known.update(zip(missing, super().run(missing.values()), strict=True))
+        return (known[_key(each)] for each in asked)
 
 
 def _key(request: Request) -> Hashable:

@@ -143,6 +143,8 @@ def test_sigterm_finishes_what_is_running_and_no_text_is_logged(toy, model, tmp_
         try:
             client = Client(int(re.search(r"http://127\.0\.0\.1:(\d+)/", server.stdout.readline())[1]))
             assert client.ask("/translate?secret", {"text": line, "edits": {"secret": 1}})[0] == 422
+            assert client.ask("/neuron", {"text": line, "neuron": "0:0"})[0] == 200
+            assert client.ask("/trace", {"first": "The secret .", "second": LINE})[0] in (200, 422)
             answer = pool.submit(client.texts, text=line, edits={"gate": 1}, raw=True)
             assert server.stdout.readline() == "held\n"
             server.send_signal(signal.SIGTERM)

@@ -135,7 +135,7 @@ def test_a_word_leads_to_a_neuron_whose_dragged_value_the_copied_command_repeats
 
 
 def test_a_second_sentence_gives_the_map_of_the_word_that_differs(page, real):
-    page.goto(f"{real.url}#text=She+opened+the+door.")
+    page.goto(f"{real.url}#text=She+opened+the+door.+It+rained.")
     page.fill("#second", "He opened the door.")
     assert settled(page).inner_text("#contrast").split()[::5] == ["Sie", "Er"]
     assert page.locator("#map thead th").all_inner_texts() == ["She", "opened", "the", "door."]

@@ -1,6 +1,6 @@
 const setup = JSON.parse(byId("setup").textContent);
 const defaults = {
-  text: "The teacher opened the window. Can you send me your address?",
+  text: "The teacher opened the window.\nCan you send me your address?",
   raw: setup.raw ? "1" : "",
   aimed: "",
   clamps: "",
@@ -63,6 +63,8 @@ const compare = asking(byId("compare"), "compare", (answer) => {
   byId("repeat").hidden = !answer;
   // After a refusal too, since a wrong aim is mended here.
   showAiming(answer?.words ?? linesOf(state.text).map((line) => line.match(/\S+/g) ?? []));
+  const first = answer ? (answer.sentences[0]?.source ?? "") : linesOf(state.text)[0];
+  trace(state.second.trim() ? { first, second: state.second, site: picked().site?.name } : undefined);
   if (!answer) return;
   const marked = (stretches, tag) =>
     element("td", { dir: "auto" }, ...stretches.map(([text, isChanged]) => (isChanged ? element(tag, {}, text) : text)));
@@ -206,7 +208,6 @@ function show(next) {
     raw: Boolean(state.raw),
   });
   inspect(neuron instanceof Error ? neuron : state.text.trim() ? { text, neuron: neuron.name } : undefined);
-  trace(state.second.trim() ? { first: text[0], second: state.second, site: neuron.site?.name } : undefined);
 }
 
 const change = addressed(defaults, show);
