@@ -69,6 +69,8 @@ class Splitter:
         for start, end in sentence_bounds(text, spans, self._lang) if self._lang else [(0, len(text))]:
             own = [replace(s, start=s.start - start, end=s.end - start) for s in spans if start <= s.start < end]
             protected, sentence = self._read(text[start:end], own, line, overlong)
+            if sentence.skipped:
+                return [Part(protected, sentence, {})]
             words = {}
             while word < len(starts) and starts[word] < end:
                 words[word] = protected.text.count(" ", 0, protected.position(starts[word] - start))

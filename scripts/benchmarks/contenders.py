@@ -82,6 +82,15 @@ def translate(
     return {"seconds": seconds, "translations": translations, "scores": [best["score"].item() for best in found]}
 
 
+def checked(model: str, lines: list[str], beam: int, edit: str | None, **_: Any) -> list[float]:
+    """Seconds raw and checked, with the parsers and word lists already loaded."""
+    from fairseq_neuron_steer import Translator
+
+    translator = Translator.load(model, device="cpu").steered(*filter(None, [edit]))
+    translator.translate(["The doctors in Austria were thanked by you.", "Nurse Ada Quill loves her cats."], beam=beam)
+    return [timed(partial(translator.translate, lines, beam=beam, raw=raw))[0] for raw in (True, False)]
+
+
 def ctranslate2(
     model: str, work: str, lines: list[str], beam: int, precision: str, layouts: int, **_: Any
 ) -> dict[str, Any]:

@@ -23,6 +23,7 @@ import sacrebleu
 import scale
 
 from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.files.tables import read_columns
 
 PLUGIN = Path(__file__).resolve().parents[2] / "fairseq_neuron_steer"
 Row = tuple[str, str, str, str]
@@ -92,6 +93,17 @@ class Bench:
             speeds = f"{len(lines) / ours:.0f} lines/s", f"transformers, one by one {len(lines) / theirs:.0f} lines/s"
             yield f"`record`, {precision}", *speeds, f"{theirs / ours:.2f}x"
 
+    def checked(self) -> Iterator[Row]:
+        """Each edit runs on text that it concerns throughout, which is its slowest case."""
+        (turns,) = read_columns(self.data / "cocoa_mt" / "dev.tsv", ["source"])
+        pairs = read_columns(self.data / "minimal_paraphrases" / "active_passive.dev.tsv", ["sentence", "paraphrase"])
+        texts = {None: self.lines, "informal": turns, "passive2active": pairs[1], "active2passive": pairs[0]}
+        for beam in self.beams:
+            for edit, lines in texts.items():
+                raw, checked = self.job("checked", lines[: len(self.lines)], beam=beam, edit=edit)
+                title = f"checked, {f'`{edit}`' if edit else 'no edit'}, beam {beam}"
+                yield title, f"{checked:.1f} s", f"`--raw` {raw:.1f} s", f"{checked / raw:.2f}x the time"
+
     def scale(self) -> Iterator[Row]:
         return scale.rows(self.model, self.data, self.work)
 
@@ -116,6 +128,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
         Bench.interactive,
         Bench.ctranslate2,
         Bench.record,
+        Bench.checked,
         Bench.scale,
         Bench.agreement,
     )

@@ -46,7 +46,9 @@ def main() -> None:
         config = [f"model: {MODEL}", "input: input", "references: human", "detect: passive", f"beam: {args.beam}"]
         grid = f"grid: {{steer-vector: {VECTOR}, steer-strength: [{', '.join(STRENGTHS)}]}}"
         write_lines(Path(folder, "sweep.yaml"), [*config, grid])
-        plain = f"translate --model {MODEL} --input input --beam {args.beam} --no-fast-path --steer-vector {VECTOR}"
+        plain = (
+            f"translate --model {MODEL} --input input --beam {args.beam} --raw --no-fast-path --steer-vector {VECTOR}"
+        )
         timed = STRENGTHS[:: -(len(STRENGTHS) // args.plain_runs)][: args.plain_runs]
         one = statistics.mean(seconds(folder, *plain.split(), f"--steer-strength={value}") for value in timed)
         ours = seconds(folder, "sweep", "sweep.yaml", "--output=out")
