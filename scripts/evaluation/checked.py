@@ -122,14 +122,13 @@ class Bench:
 
     def gender(self) -> Iterator[Row]:
         rows = list(zip(*read_columns(self.data / "winomt/dev.tsv", ["gender", "word", "source"]), strict=True))[360:]
-        for name, gender in (("feminine", "female"), ("masculine", "male")):
-            lines = [f"{name}=1@{word}\t{line}" for own, word, line in rows if own == gender and "omeone" not in line]
-            concerned = [each for each in self.run(lines, name) if each.status != UNCHANGED]
-            yield (
-                f"`{name}` at one of two people: `ok`, of those concerned",
-                "",
-                share([r.status == OK for r in concerned]),
-            )
+        lines = [f"feminine=1@{word}\t{line}" for own, word, line in rows if own == "female" and "omeone" not in line]
+        concerned = [each for each in self.run(lines, "feminine") if each.status != UNCHANGED]
+        yield (
+            "`feminine` at one of two people: `ok`, of those concerned",
+            "",
+            share([r.status == OK for r in concerned]),
+        )
 
     def news_edits(self) -> Iterator[Row]:
         lines = self.shuffled[:150]

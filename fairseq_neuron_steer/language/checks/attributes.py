@@ -121,17 +121,30 @@ def _werden_passives(doc: Doc) -> int:
 
 def _agent_passives(case: Case, wish: Wish) -> list[Token]:
     """A passive with no agent has no active."""
-    verbs = [word.head for word in case.source or () if word.dep_ == "agent" and word.head.dep_ not in ("acl", "amod")]
+    marks = [word for word in case.source or () if word.lower_ == "by"]
+    verbs = [
+        verb
+        for mark in marks
+        for verb in list(mark.ancestors)[:1]
+        if _is_english_passive(verb) or (mark.dep_ == "agent" and verb.dep_ not in ("acl", "amod"))
+    ]
     return [verb for verb in verbs if not wish.spans or any(verb in (w, *w.ancestors) for w in case.aimed(wish))]
 
 
+def _is_english_passive(verb: Token) -> bool:
+    return any(child.dep_ == "auxpass" for child in verb.children)
+
+
 def _active_concern(case: Case, wish: Wish, _: str) -> bool:
-    return bool(_agent_passives(case, wish)) and any(clause.agents for clause in german_roles.passives(case.plain))
+    """Unless the model has made that clause active by itself."""
+    clauses, count = german_roles.passives(case.plain), sum(map(_is_english_passive, case.source or ()))
+    return bool(_agent_passives(case, wish)) and (any(each.agents for each in clauses) or len(clauses) >= max(1, count))
 
 
 def _is_active(case: Case, wish: Wish, _: str, edited: Doc) -> bool:
     before, after = german_roles.passives(case.plain), german_roles.passives(edited)
-    return len(after) <= len(before) - min(len(_agent_passives(case, wish)), sum(bool(each.agents) for each in before))
+    wanted = min(len(_agent_passives(case, wish)), sum(bool(each.agents) for each in before))
+    return len(after) <= len(before) - max(1, wanted)
 
 
 def _passive_concern(case: Case, wish: Wish, _: str) -> bool:

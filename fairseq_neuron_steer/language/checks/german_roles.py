@@ -110,9 +110,9 @@ def swapped(plain: Doc, edited: Doc) -> Iterator[str]:
 def unmatched(passive: Doc, active: Doc) -> Iterator[str]:
     """For each passive that only one line has, what the other does not give the same role."""
     roles, shared = _roles(active), passives(active)
-    kept = {_key(clause.patient) for clause in shared if clause.patient is not None}
+    kept = {clause.patient and _key(clause.patient) for clause in shared}
     for patient, agents in passives(passive):
-        if patient is not None and _key(patient) in kept:
+        if (patient and _key(patient)) in kept:
             continue
         if patient is None or patient.tag_ == "PRELS":
             own, place = set(), None
