@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,7 +15,9 @@ from torch import Tensor
 from fairseq_neuron_steer.edits.aiming import split_inline
 from fairseq_neuron_steer.edits.interventions import Batch
 from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.modeling.saved_task import task_settings
 from fairseq_neuron_steer.modeling.tagged_task import TaggedTask
+from fairseq_neuron_steer.modeling.tokenisers import remedy_for_plain_text
 from fairseq_neuron_steer.text import alignment
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 
@@ -62,10 +65,9 @@ class Sources:
         if not self.steps:
             is_plain = alignment.WORD_START not in "".join(words) and any(len(word) > 1 for word in words)
             if self._marks_starts and is_plain:
+                remedy = remedy_for_plain_text(Path(getattr(task_settings(self._task), "data", None) or "."))
                 raise UserError(
-                    f"{sentence.place}: this model reads sub-word pieces, and the line is plain text; add --bpe "
-                    "sentencepiece --sentencepiece-model FILE, or put that file in the model folder as "
-                    "sentencepiece.bpe.model; 'neuron-steer interactive --model FOLDER' adds any folder's own flags"
+                    f"{sentence.place}: this model reads sub-word pieces, and the line is plain text; {remedy}"
                 )
             words, word_of_piece = alignment.join_pieces(pieces, self._marks_starts)
             align = word_of_piece.copy

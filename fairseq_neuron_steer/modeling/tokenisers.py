@@ -170,6 +170,16 @@ def text_settings(
     return {"tokenizer": tokenizer, "bpe": bpe}
 
 
+def remedy_for_plain_text(folder: Path) -> str:
+    if manifest := Manifest.read(folder):
+        (_, kind), (flag, file) = _bpe_settings(folder / manifest.subwords[0]).items()
+        return f"add --bpe {kind} --{flag.replace('_', '-')} {file}"
+    return (
+        "add --bpe sentencepiece --sentencepiece-model FILE, or put that file in the model folder as "
+        "sentencepiece.bpe.model"
+    )
+
+
 def split_by(file: Path, text: str) -> list[str]:
     """`file` is a sentencepiece model or a tokenizer.json."""
     if file.name == TOKENIZER_FILE:

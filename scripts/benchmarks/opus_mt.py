@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the public data; see docs/data.md")
     parser.add_argument("--work", type=Path, help="keeps the models for another run")
     parser.add_argument("--beams", nargs="*", type=int, default=[5, 1])
-    parser.add_argument("--lines", type=int, default=128, help="the last of newstest2019")
+    parser.add_argument("--lines", type=int, default=192, help="the last of newstest2019")
     args = parser.parse_args()
     text = args.data / "wmt19" / "newstest2019-src.eng.txt"
     lines = list(read_lines(text))[-args.lines :]

@@ -17,6 +17,7 @@ from fairseq_neuron_steer.modeling.importers.families import T5, family_of
 from fairseq_neuron_steer.modeling.importers.folder import CHECKPOINT, OLD_MARK, import_model
 from fairseq_neuron_steer.modeling.importers.repository import ORIGINAL_T5, Repository, hub_name
 from fairseq_neuron_steer.modeling.importers.subwords import SENTENCEPIECE_FILE
+from fairseq_neuron_steer.modeling.importers.t5 import DEFAULT_LANGUAGES
 from fairseq_neuron_steer.modeling.languages import two_letter_code
 from fairseq_neuron_steer.modeling.manifest import Manifest
 
@@ -32,9 +33,9 @@ def cached_import(model: str, source_lang: str | None, target_lang: str | None) 
     home, key = cache_folder(), _key(model)
     source, target = (lang and (two_letter_code(lang) or quote(lang, safe="")) for lang in (source_lang, target_lang))
     # One folder serves all of a transformer's languages, but T5's prefix is part of its checkpoint.
+    pair = source or DEFAULT_LANGUAGES[0], target or DEFAULT_LANGUAGES[1]
     is_original = key.replace("--", "/") in ORIGINAL_T5
-    general = home / key
-    of_t5 = home / (f"{key}-{target or 'de'}" if is_original else f"{key}+{source or ''}-{target or ''}")
+    general, of_t5 = home / key, home / (f"{key}-{pair[1]}" if is_original else f"{key}+{'-'.join(pair)}")
     if found := _whole(general, of_t5):
         return found
     repository = Repository(model)

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from fairseq.dataclass.configs import GenerationConfig
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
@@ -66,7 +67,15 @@ def _save(converted: Converted, file: Path) -> None:
     history = {"criterion_name": "CrossEntropyCriterion", "optimizer_name": "FairseqAdam"}
     checkpoint = {
         "model": converted.weights,
-        "cfg": {"model": asdict(converted.model), "task": converted.task | {"data": "."}},
+        "cfg": {
+            "model": asdict(converted.model),
+            "task": converted.task | {"data": "."},
+            # fairseq's from_pretrained reads these four.
+            "generation": asdict(GenerationConfig()),
+            "dataset": {"max_tokens": None, "batch_size": 64},
+            "tokenizer": None,
+            "bpe": None,
+        },
         "optimizer_history": [history | {"lr_scheduler_state": {"best": None}, "num_updates": 0}],
         "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
     }

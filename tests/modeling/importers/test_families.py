@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 import torch
+from fairseq.models.transformer import TransformerModel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -123,6 +124,22 @@ def test_fairseqs_commands_translate_as_the_api_does(name, imported, loaded, tmp
     forced = fairseq("generate", folder, "--dataset-impl=raw", "--score-reference").scores
     in_bits = [scored["score"].item() / torch.tensor(2.0).log().item() for scored in model.score(PLAIN, PLAIN)]
     assert forced == pytest.approx(in_bits, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["marian", "nllb"])
+def test_stock_interactive_names_the_flags_that_split_plain_text(name, imported, loaded):
+    flags = fairseq("interactive", imported(name), stdin=PLAIN[0]).error.rpartition("; add ")[2].split()
+    assert fairseq("interactive", imported(name), *flags, *SHORT, stdin=PLAIN[1]).texts == short(
+        loaded(name), PLAIN[1:2]
+    )
+
+
+def test_fairseqs_own_from_pretrained_loads_a_folder(imported, loaded):
+    folder = imported("marian")
+    hub = TransformerModel.from_pretrained(
+        str(folder), bpe="sentencepiece", sentencepiece_model=str(folder / "source.spm")
+    )
+    assert hub.translate(PLAIN, beam=2, max_len_b=8) == short(loaded("marian"), PLAIN)
 
 
 def test_other_searches_start_with_the_tag_too(loaded):

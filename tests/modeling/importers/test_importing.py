@@ -39,6 +39,9 @@ def hub(saved, tmp_path, monkeypatch):
 
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
+            if "/resolve/" not in self.path:
+                self.send_error(404)
+                return
             asked.append(self.path)
             _, _, name, _, revision, file = self.path.split("/")
             commit, content = {"main": NEW, "v1": OLD}.get(revision, revision), b""
