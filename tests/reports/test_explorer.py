@@ -251,3 +251,11 @@ def test_any_recorded_site_is_shown_on_its_own_words(explore, toy, tmp_path, sit
     words = line if site == "heads" else model.translate(line, raw=True)
     assert page.locator("#sentences .word").all_inner_texts() == words.split()
     assert page.inner_text("#flag").startswith(f"--set-neurons {site}/1:3=")
+
+
+def test_the_address_catches_up_with_a_flood_of_changes(explore, planted):
+    page = explore(planted[0])
+    page.eval_on_selector(
+        "#value", "field => { for (field.value = 0; field.value++ < 300; ) field.oninput({target: field}) }"
+    )
+    page.wait_for_url("**#value=300")

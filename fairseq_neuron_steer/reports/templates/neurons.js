@@ -125,9 +125,11 @@ function copies(button, source) {
 // The page's state is texts by name, kept after the address's #. `show` draws it, also after Back or a reload.
 function addressed(defaults, show) {
   let state, lastTyped, timer;
+  let writtenAt = [];
   const write = (method) => {
     clearTimeout(timer);
     timer = undefined;
+    writtenAt = [...writtenAt.slice(-49), Date.now()];
     const changed = Object.entries(state).filter(([name, value]) => value !== defaults[name]);
     history[method](null, "", `#${new URLSearchParams(changed)}`.replace(/%3A|%2F/g, decodeURIComponent));
   };
@@ -138,14 +140,16 @@ function addressed(defaults, show) {
     const given = new URLSearchParams(location.hash.slice(1).replace(/^(?=[^=&]+(&|$))/, "neuron="));
     show((state = { ...defaults, ...Object.fromEntries(given) }));
   };
-  // Typing or dragging in one control is one step of the history. Browsers limit how often it may be rewritten.
+  // Typing or dragging in one control is one step of the history.
   const change = (changes, typedIn) => {
     const goesOn = typedIn && typedIn === lastTyped;
     if (timer && !goesOn) write("replaceState");
     const before = JSON.stringify(state);
     state = { ...state, ...changes };
     lastTyped = typedIn;
-    if (goesOn) timer ??= setTimeout(write, 120, "replaceState");
+    // Safari allows 100 writes in 10 seconds, which a drag would pass.
+    if (goesOn && writtenAt.at(-50) > Date.now() - 10_000) timer ??= setTimeout(write, 250, "replaceState");
+    else if (goesOn) write("replaceState");
     else if (typedIn || JSON.stringify(state) !== before) write("pushState");
     show(state);
   };
