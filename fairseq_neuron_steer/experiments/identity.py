@@ -27,6 +27,7 @@ PACKAGES = (
     "sacremoses",
     "sentencepiece",
     "subword-nmt",
+    "tokenizers",
 )
 
 
