@@ -76,6 +76,7 @@ def test_an_edit_passes_unless_it_has_the_planted_fault(pair, wish, edited, kind
         ("formal", *SEND),
         ("passive2active", "The door was opened.", "Die Tür wurde geöffnet."),
         ("passive2active", "He sat by the river.", "Er saß am Fluss."),
+        ("passive2active", "It must be paid by Friday.", "Es muss bis Freitag bezahlt werden."),
         ("active2passive", "She has a cat.", "Sie hat eine Katze."),
         ("past", "Close the door.", "Schließen Sie die Tür."),
         ("past", "The train will arrive at ten.", "Der Zug kommt um zehn an."),

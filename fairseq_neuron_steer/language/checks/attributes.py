@@ -41,7 +41,12 @@ _SETTLED_GENDER = {
     "masculine": re.compile(r"\b(she|her(?= \w)|herself|mrs|ms)\b", re.IGNORECASE),
 }
 _FUTURE = re.compile(r"^[^,;:\"]*(\b(will|shall|won['’]t)|['’]ll)\b", re.IGNORECASE)
-_BY = re.compile(r"\bby\b", re.IGNORECASE)
+# Not a deadline, an amount or a means.
+_BY = re.compile(
+    r"\bby\b(?! (\d+(?!\d|,\d| [a-z]+s\b)|\w+day\b|(the )?end\b|noon|midnight|tomorrow|then\b|now\b|next\b|default|mistake|"
+    r"accident|hand\b|e?-?mail|post\b|phone|fax|\w+ing\b(?= (the|a|an|your) )))",
+    re.IGNORECASE,
+)
 _NO_PASSIVE = re.compile(r"ha(ve|s|d|ving)|'ve|costs?|lack(s|ed)?|resemble[sd]?|last(s|ed)?|weigh(s|ed)?|got|gets?")
 
 
@@ -121,7 +126,7 @@ def _werden_passives(doc: Doc) -> int:
 
 def _agent_passives(case: Case, wish: Wish) -> list[Token]:
     """A passive with no agent has no active."""
-    marks = [word for word in case.source or () if word.lower_ == "by"]
+    marks = [word for word in case.source or () if _BY.match(case.text, word.idx)]
     verbs = [
         verb
         for mark in marks
