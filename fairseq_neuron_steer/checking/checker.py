@@ -122,8 +122,13 @@ class Checker:
             )
             return LineResult(replace(line.sentence, skipped=skipped, align=list), sentences=[verdict])
         results, verdicts = [trial.chosen.result for trial in trials], [trial.verdict() for trial in trials]
-        between = "" if self._languages[1] in ("zh", "ja") else " "
-        parts = [trial.part for trial in trials]
+        parts, space = [trial.part for trial in trials], "" if self._languages[1] in ("zh", "ja") else " "
+
+        def joined(texts: Iterable[str | None]) -> str:
+            return "".join((part.tabs or space) + text for part, text in zip(parts, texts, strict=True) if text).lstrip(
+                " "
+            )
+
         pieces, ids = ([each for part in parts for each in getattr(part.sentence, name)] for name in ("pieces", "ids"))
         plains = [each.plain for each in verdicts]
         return LineResult(
@@ -131,7 +136,7 @@ class Checker:
             recording=joined_recording(line, parts, [result.recording for result in results]),
             cut_off=next(filter(None, (trial.chosen.cut_off for trial in trials)), None),
             overflowed=any(result.overflowed for result in results),
-            text=between.join(filter(None, (each.text for each in verdicts))),
+            text=joined(each.text for each in verdicts),
             sentences=verdicts,
-            plain=None if None in plains else between.join(filter(None, plains)),
+            plain=None if None in plains else joined(plains),
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
@@ -15,6 +15,7 @@ from fairseq_neuron_steer.checking.standins import (
     unspellable_spans,
     with_known_punctuation,
 )
+from fairseq_neuron_steer.edits.aiming import split_inline
 from fairseq_neuron_steer.modeling.sources import Sources
 from fairseq_neuron_steer.text.placeholders import Span, protected_spans
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
@@ -37,6 +38,8 @@ class Part:
     words: dict[int, int]
     # What the model reads before the sentence.
     lead: str = ""
+    # The tabs before it in the line, which part columns.
+    tabs: str = ""
 
     def without_lead(self, translation: str) -> str:
         text = translation.lstrip("-–— ") if self.lead else translation
@@ -65,8 +68,10 @@ class Splitter:
             return [Part(Protected(text, (), False), whole, {word: word for word in range(len(line.words))})]
         spans = protected_spans(text)
         starts = list(accumulate((len(word) + 1 for word in line.words), initial=0))[:-1]
+        gaps = re.findall(r"(\s*)\S+", split_inline(line.line)[1]) if "\t" in line.line else []
+        tabs = {at: "\t" * gap.count("\t") for at, gap in zip(starts[1:], gaps[1:], strict=False) if "\t" in gap}
         parts, word = [], 0
-        for start, end in sentence_bounds(text, spans, self._lang) if self._lang else [(0, len(text))]:
+        for start, end in sentence_bounds(text, spans, self._lang, tabs) if self._lang else [(0, len(text))]:
             own = [replace(s, start=s.start - start, end=s.end - start) for s in spans if start <= s.start < end]
             protected, sentence = self._read(text[start:end], own, line, overlong)
             if sentence.skipped:
@@ -75,7 +80,7 @@ class Splitter:
             while word < len(starts) and starts[word] < end:
                 words[word] = protected.text.count(" ", 0, protected.position(starts[word] - start))
                 word += 1
-            parts.append(Part(protected, sentence, words))
+            parts.append(Part(protected, sentence, words, tabs=tabs.get(start, "")))
         return parts
 
     def led(self, part: Part, lead: str) -> Part | None:
@@ -85,7 +90,7 @@ class Splitter:
         place = part.sentence.index, part.sentence.input_name
         sentence = self._sources.from_line(lead + part.protected.text, *place, Overlong.SKIP)
         words = {word: own + lead.count(" ") - part.lead.count(" ") for word, own in part.words.items()}
-        return Part(part.protected, sentence, words, lead) if sentence.ids else None
+        return replace(part, sentence=sentence, words=words, lead=lead) if sentence.ids else None
 
     def _read(self, text: str, spans: list[Span], line: Sentence, overlong: Overlong) -> tuple[Protected, Sentence]:
         protected = Protected(text, spans, self._has_marks)
@@ -99,7 +104,9 @@ class Splitter:
         return again, sentence
 
 
-def sentence_bounds(text: str, spans: Sequence[Span], lang: str) -> Iterator[tuple[int, int]]:
+def sentence_bounds(
+    text: str, spans: Sequence[Span], lang: str, columns: Iterable[int] = ()
+) -> Iterator[tuple[int, int]]:
     """Also inside quotes and brackets, where sentencex does not split, but a model still drops sentences."""
     masked = list(_ENCLOSING.sub(" ", text))
     for span in spans:
@@ -113,7 +120,8 @@ def sentence_bounds(text: str, spans: Sequence[Span], lang: str) -> Iterator[tup
         is_inside = any(span.start < cut < span.end for span in spans)
         if cuts[-1] < cut < len(text) and not is_inside and not _is_false_end(text, cuts[-1], cut):
             cuts.append(cut)
-    return ((start, start + len(text[start:end].rstrip())) for start, end in pairwise([*cuts, len(text)]))
+    cuts += [cut for cut in columns if not any(span.start < cut < span.end for span in spans)]
+    return ((start, start + len(text[start:end].rstrip())) for start, end in pairwise(sorted({*cuts, len(text)})))
 
 
 def _is_false_end(text: str, start: int, cut: int) -> bool:

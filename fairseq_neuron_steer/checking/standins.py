@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from fairseq_neuron_steer.language.checks.fault import Fault
+from fairseq_neuron_steer.language.checks.fault import UNKNOWN, Fault
 from fairseq_neuron_steer.text.placeholders import Span, miscounted
 
 MARK = re.compile(r"\[ ?(\d{1,4}) ?\]")
@@ -17,6 +17,7 @@ _TAG = re.compile(r"<(/?)([\w:.-]+)[^<>]*(?<!/)>")
 # A word, with any accents that stand alone, or a run of signs such as an emoji.
 _RUN = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f])+|[^\w\s\x00-\x7f‘’“”„–—]+|\S")
 _ASCII_PUNCTUATION = str.maketrans("‘’“”„–—", '\'\'"""--')
+_SHOUTED = re.compile("[A-Z]{5}|[A-Z]{4}\\W+[A-Z]{3}|[A-Z]{3}\\W+[A-Z]{4}")
 _LONGEST_NAME = 12
 # What a parser is shown in place of a placeholder.
 _NAMES = ("Peter", "Thomas", "Michael", "Martin", "Stefan", "Daniel", "Robert", "Frank")
@@ -57,6 +58,9 @@ class Protected:
         for span, mark in zip(self._spans, self._marks, strict=True):
             self.text, end = self.text + original[end : span.start] + mark, span.end
         self.text += original[end:]
+        # Models have seen little text in capitals, and make nonsense of it.
+        self._is_shouted = has_marks and self.text.isascii() and _SHOUTED.search(self.text) and self.text.isupper()
+        self.text = self.text.capitalize() if self._is_shouted else self.text
 
     @property
     def has_words(self) -> bool:
@@ -116,7 +120,8 @@ class Protected:
     def source_faults(self) -> Iterator[Fault]:
         """Text in another script would otherwise pass as one name after another."""
         carried = [value for value in self._values if value.isalpha()]
-        if sum(map(len, carried)) > max(_LONGEST_NAME, sum(map(str.isalpha, self.text))):
+        longest = 0 if self.original.endswith(tuple(".!?。！？")) and not self.has_words else _LONGEST_NAME
+        if sum(map(len, carried)) > max(longest, sum(map(str.isalpha, self.text))):
             yield Fault("unknown", "the model cannot spell most of this sentence; check its language")
 
     def faults(self, translation: str) -> Iterator[Fault]:
@@ -138,30 +143,30 @@ class Protected:
                 yield Fault("placeholder", "tags no longer nest")
 
     def restored(self, translation: str) -> str:
-        """Tags hug their words as they did in the original."""
+        """Tags and asterisks hug their words as they did in the original."""
 
         def value(found: re.Match[str]) -> str:
             index = int(found[2]) - 1
             if index not in range(len(self._values)):
                 return found[0]
             own = self._values[index]
-            tag = _TAG.fullmatch(own)
-            before = "" if tag and tag[1] and not self._has_space(index, after=False) else found[1]
-            after = "" if tag and not tag[1] and not self._has_space(index, after=True) else found[3]
+            span, tag = self._spans[index], _TAG.fullmatch(own)
+            is_pair = tag or not own.strip("*")
+            closes = tag[1] if tag else self.original[: span.start][-1:].isalnum()
+            before = "" if is_pair and closes and not self._has_space(index, after=False) else found[1]
+            after = "" if is_pair and not closes and not self._has_space(index, after=True) else found[3]
             return before + own + after
 
+        translation = translation.upper().replace(UNKNOWN.upper(), UNKNOWN) if self._is_shouted else translation
         return re.sub(rf"( ?){MARK.pattern}( ?)", value, translation) if self._has_marks else translation
 
 
 def _unmatched_tags(values: Iterable[str]) -> list[tuple[str, str]]:
+    """What is left once each pair that encloses nothing else has been taken out."""
     waiting: list[tuple[str, str]] = []
     for slash, name in _TAG.findall("".join(values)):
-        if (
-            slash
-            and ("", name) in waiting
-            and all(n in ("br", "img") for _, n in waiting[waiting.index(("", name)) + 1 :] if n != name)
-        ):
-            del waiting[len(waiting) - 1 - waiting[::-1].index(("", name))]
-        else:
+        if slash and waiting[-1:] == [("", name)]:
+            waiting.pop()
+        elif name not in ("br", "hr", "img"):
             waiting.append((slash, name))
     return sorted(waiting)

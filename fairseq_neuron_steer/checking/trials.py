@@ -11,7 +11,7 @@ from fairseq_neuron_steer.checking.results import FAILED, OK, UNCHANGED, UNCHECK
 from fairseq_neuron_steer.checking.splitting import Part
 from fairseq_neuron_steer.edits.interventions import Aims
 from fairseq_neuron_steer.engine.requests import Search
-from fairseq_neuron_steer.language.checks.attributes import Case, Wish
+from fairseq_neuron_steer.language.checks.case import Case, Wish
 from fairseq_neuron_steer.language.checks.rewording import Rewording
 
 # Whatever the edit, a line with one of these has lost some of the user's text.
@@ -87,6 +87,6 @@ class Trial:
         if self.edited is self.chosen:
             return (UNCHECKED, [self.why_unchecked]) if self.why_unchecked else (OK, [])
         if self.edited is not None:
-            found = (self.part.protected.named(str(fault)) for fault in self.edited.faults)
+            found = (self.part.protected.named(f"{fault} when edited") for fault in self.edited.faults)
             return FAILED, list(dict.fromkeys([*lost, *found]))
         return (FAILED, lost) if lost else (UNCHANGED if self.line.has_edits else OK, [])

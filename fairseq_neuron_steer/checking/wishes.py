@@ -10,7 +10,8 @@ from fairseq_neuron_steer.checking.splitting import Part
 from fairseq_neuron_steer.edits.interventions import Aims, Intervention
 from fairseq_neuron_steer.edits.steering import FileEdit
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.language.checks.attributes import RULES, Wish
+from fairseq_neuron_steer.language.checks.attributes import RULES
+from fairseq_neuron_steer.language.checks.case import Wish
 from fairseq_neuron_steer.language.languages import plain_code
 
 

@@ -16,7 +16,6 @@ PROGRAM = "neuron-steer"
 
 _EXTRA_OF_MODULE = {
     "lemminflect": "language",
-    "tokenizers": "language",
     "transformers": "language",
     "matplotlib": "reports",
     "jinja2": "reports",

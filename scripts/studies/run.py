@@ -243,7 +243,7 @@ def main() -> None:
     with failures_reported():
         data = {file: file_digest(args.data / file) for file in DATA_FILES.values()}
         with running(model_source(args), args.cluster) as runner, claimed(args.output):
-            from fairseq_neuron_steer.plugin.folders import ModelFolder
+            from fairseq_neuron_steer.modeling.folders import ModelFolder
 
             runner.model.translator.info.shape()  # refuses an ensemble
             other = args.other_model and [file_digest(file) for file in ModelFolder.find(args.other_model).files()]

@@ -5,7 +5,7 @@ import pytest
 from fairseq_neuron_steer import score
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.checks import attributes, judge
-from fairseq_neuron_steer.language.checks.attributes import Wish
+from fairseq_neuron_steer.language.checks.case import Wish
 from fairseq_neuron_steer.language.checks.german_conjugation import du_form
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 from fairseq_neuron_steer.language.checks.rewording import Rewording
@@ -15,6 +15,8 @@ MEANING = Meaning("en", "de")
 PAID = "The bill of 20 euros was not paid by Anna.", "Die Rechnung über 20 Euro wurde von Anna nicht bezahlt."
 SEEN = "The dog was seen by the farmer.", "Der Hund wurde vom Bauern gesehen."
 SEND = "Can you send me your address?", "Können Sie mir Ihre Adresse senden?"
+BOTH = "The customers called and asked.", "Die Kunden riefen an und fragten."
+MUST = "Must the customer read the contract?", "Muss der Kunde den Vertrag lesen?"
 HELP = "The pilot helps the doctor.", "Der Pilot hilft dem Arzt."
 
 
@@ -57,6 +59,12 @@ def aimed(attribute, source, word):
         (HELP, "past", "Der Pilot half dem Arzt.", None),
         (HELP, "past", "Der Pilot half den Ärzten.", "plural"),
         (HELP, "active2passive", "Dem Arzt wird vom Piloten geholfen.", None),
+        (BOTH, "singular", "Der Kunde rief an und fragte.", None),
+        (BOTH, "singular", "Der Kunde rief an und fragten.", "agreement"),
+        (BOTH, "present", "Die Kunden rufen an und fragten.", "agreement"),
+        (MUST, "active2passive", "Muss der Vertrag vom Kunden gelesen werden?", None),
+        (MUST, "active2passive", "Wird der Vertrag vom Kunden gelesen?", "dropped"),
+        (MUST, "active2passive", "Der Vertrag muss vom Kunden gelesen werden?", "question"),
         (HELP, "active2passive", "Dem Arzt wird geholfen.", "dropped"),
     ],
 )
@@ -136,6 +144,28 @@ def test_a_needless_change_is_undone():
 def test_the_forms_of_a_verb_with_du(forms):
     verb, statement, command = forms.split()
     assert (du_form(verb), du_form(verb, is_command=True)) == (statement, command)
+
+
+@pytest.mark.parametrize(
+    ("source", "plain", "attempt", "informal"),
+    [
+        (
+            "If you close it and restart the app, you lose.",
+            "Wenn Sie es schließen und die App neu starten, verlieren Sie.",
+            "du",
+            "Wenn du es schließt und die App neu startest, verlierst du.",
+        ),
+        (
+            "We thank you and will call you.",
+            "Wir danken Ihnen und werden Sie anrufen.",
+            "dir dich",
+            "Wir danken dir und werden dich anrufen.",
+        ),
+        ("Please take your time.", "Bitte nehmen Sie sich Zeit.", "nimm dir", "Bitte nimm dir Zeit."),
+    ],
+)
+def test_readdressing_changes_pronouns_and_their_verbs_alone(source, plain, attempt, informal):
+    assert case_of(source, plain, Wish("informal")).readdressed(plain, attempt, [Wish("informal")]) == informal
 
 
 @pytest.mark.parametrize(("start", "wanted"), [("formal", "informal"), ("informal", "formal")])

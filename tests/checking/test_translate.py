@@ -59,6 +59,10 @@ def test_what_the_model_cannot_spell_comes_through(t5, line, kept):
     assert "<unk>" in t5.translate(line, beam=1, raw=True)
 
 
+def test_columns_stay_apart_and_capitals_are_translated(t5):
+    assert t5.translate("Price\t\tYOUR ACCOUNT {id} IS NEW.", beam=1) == "Preis\t\tIHR KONTO {id} IST NEU."
+
+
 def test_text_in_another_script_is_not_passed_off_as_translated(t5):
     assert verdicts(t5, ["Сегодня очень хорошая погода."])[0][0] == "failed"
 
@@ -74,7 +78,7 @@ def test_each_status(t5, useless):
     assert done == "ok" and text.startswith("Kannst du") and left == ("unchanged", plain[1])
     (failed,) = t5.steered(useless).results([f"It is cold. {ASK}"], beam=1)
     assert (failed.status, failed.text) == ("failed", f"{plain[1]} {plain[0]}")
-    assert failed.reasons == ["sentence 2: attribute: it is not informal"]
+    assert failed.reasons == ["sentence 2: attribute: it is not informal when edited"]
 
 
 @pytest.mark.parametrize("settings", [{"strength": 3}, {"topk": "5%"}, {"layers": "0"}, {"ablate": "0:1"}])
@@ -130,6 +134,6 @@ def test_the_command_reports_counts_and_fails_only_when_strict(command, useless,
         "line": 3,
         "text": lenient.lines[2],
         "status": "failed",
-        "reasons": ["attribute: it is not informal"],
+        "reasons": ["attribute: it is not informal when edited"],
     }
     assert "--raw checks nothing" in command("--raw", "--strict", stdin=text).error

@@ -12,6 +12,7 @@ from fairseq_neuron_steer.text.placeholders import protected_spans
 CARRIED = [
     *["{name}", "{{user.name}}", "${total}", "%(count)s", "%1$s", "%.2f", "%d", "<b>", "</b>", "<br/>", "[7]", "&amp;"],
     *['<a href="/x y">', "https://example.org/a?b=1", "me@example.org", r"C:\Users\me\a.txt", "/etc/app/a", "max_size"],
+    *[r"C:\Program Files\a.exe", "/Library/App Support/x", "example.com/help"],
     *["Dvořák", "東京", "😀", "👩‍💻", "<unk>"],
 ]
 texts = st.lists(

@@ -38,7 +38,7 @@ _FAMILIES = [
     )
 ]
 
-_ARTICLES = "der die das den dem des ein eine einen einem einer eines zum zur vom im am beim"
+ARTICLES = "der die das den dem des ein eine einen einem einer eines zum zur vom im am beim"
 _AUXILIARIES = (
     "bin bist ist sind sei war warst waren habe hab hast hat haben hatte hattest hatten werde wirst wird werden "
     "wurde wurdest wurden"
@@ -51,10 +51,10 @@ ADDRESS_WORDS = {
 FUNCTION_WORDS = {
     "address": "",
     "tense": f"{_AUXILIARIES} worden gewesen ab an auf aus ein fest mit vor zu zurück",
-    "voice": f"{_ARTICLES} {_AUXILIARIES} worden von durch ich mich mir er ihn ihm sie ihr ihnen wir uns es dies "
+    "voice": f"{ARTICLES} {_AUXILIARIES} worden von durch ich mich mir er ihn ihm sie ihr ihnen wir uns es dies "
     "ab an auf aus bei dar ein fest hin mit nach um vor zu zurück Sie Ihnen du dich dir",
-    "gender": f"{_ARTICLES} sie er ihr ihre sein seine",
-    "number": f"{_ARTICLES} sie er es ihr ihre sein seine",
+    "gender": f"{ARTICLES} sie er ihr ihre sein seine",
+    "number": f"{ARTICLES} sie er es ihr ihre sein seine",
 }
 
 

@@ -12,16 +12,28 @@ from fairseq_neuron_steer.language.checks.german_nouns import is_noun, stem
 from fairseq_neuron_steer.language.checks.meaning import lost_names
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors import german_address, german_subject
-from fairseq_neuron_steer.language.detectors.german_clauses import clause_after, is_participle
+from fairseq_neuron_steer.language.detectors.german_clauses import clause_after, is_finite, is_participle, joined_verbs
+from fairseq_neuron_steer.language.detectors.german_tense import tense_of
+from fairseq_neuron_steer.language.detectors.german_verbs import has_plural_ending
+from fairseq_neuron_steer.language.detectors.german_voice import is_passive_auxiliary
 
 if TYPE_CHECKING:
-    from spacy.tokens import Doc
+    from spacy.tokens import Doc, Token
 
 _COMMON = 3.5
 # The verb forms that go with each of these subjects.
 _FORMS = {
     subject: re.compile(form)
     for subject, form in {"du": r"\w\w+(st|[ßzx]t)", "ich": r"\w+(?<!st)(?<!en)", "wir": r"\w+n|sind"}.items()
+}
+_MODALS = {
+    name: re.compile(f"({stems})(e|en|s?t|te|ten|test)?")
+    for name, stems in {
+        "müssen": "m[uü](ss|ß)",
+        "können": "kann|k[oö]nn",
+        "dürfen": "darf|d[uü]rf",
+        "sollen": "soll",
+    }.items()
 }
 
 
@@ -44,6 +56,16 @@ def faults(plain: Doc, edited: Doc) -> Iterator[Fault]:
     names = [word.text for word in plain if word.tag_ == "NE" and zipf(word.text, "de") > _COMMON]
     yield from (Fault("name", f"{name} is lost") for name in lost_names(names, edited.text))
     yield from (Fault("agreement", f"'{phrase}' does not agree") for phrase in _disagreements(plain, edited))
+    if german_subject.number(edited) == "mixed" != german_subject.number(plain):
+        yield Fault("agreement", "subject and verb disagree")
+    yield from (Fault("dropped", f"'{modal}' is lost") for modal in sorted(_modals(plain) - _modals(edited)))
+    if (
+        plain.text.endswith("?")
+        and is_finite(plain[0])
+        and any(map(is_finite, edited[1:]))
+        and not is_finite(edited[0])
+    ):
+        yield Fault("question", "the words are no longer in the order of a question")
     if len(forms := german_address.forms(edited)) > 1 and forms != german_address.forms(plain):
         yield Fault("address", f"{' and '.join(sorted(forms, key=str.lower))} are mixed")
     before, after = german_roles.passives(plain), german_roles.passives(edited)
@@ -53,7 +75,7 @@ def faults(plain: Doc, edited: Doc) -> Iterator[Fault]:
         # The parser makes little of a command with "du".
         changed = [] if any(word.tag_ == "VVIMP" for word in edited) else list(german_roles.swapped(plain, edited))
     if changed:
-        yield Fault("roles", f"who does what to whom changed, at '{changed[0]}'")
+        yield Fault("roles", f"who does what to whom changed at '{changed[0]}'" if changed[0] else "the agent is lost")
     yield from _content(plain, edited)
 
 
@@ -61,15 +83,32 @@ def _disagreements(plain: Doc, edited: Doc) -> Iterator[str]:
     keeps_cases = len(german_roles.passives(plain)) == len(german_roles.passives(edited))
     yield from german_nouns.disagreements(plain, edited, keeps_cases)
     yield from sorted(set(_wrong_persons(edited)) - set(_wrong_persons(plain)))
-    if german_subject.number(edited) == "mixed" != german_subject.number(plain):
-        yield "the subject with its verb"
+    if not list(_ill_joined(plain)):
+        yield from _ill_joined(edited)
+
+
+def _ill_joined(doc: Doc) -> Iterator[str]:
+    """Verbs that share a subject share their person, tense and voice, unless an edit has left the second behind."""
+
+    def form(verb: Token) -> tuple[bool, ...]:
+        is_du = _FORMS["du"].fullmatch(verb.lower_) is not None and verb.lower_.endswith("st")
+        return has_plural_ending(verb.lower_), is_du, is_passive_auxiliary(verb), tense_of(verb) == "past"
+
+    for verb in filter(is_finite, doc):
+        yield from (
+            f"{verb} … {other}" for other in joined_verbs(verb) if is_finite(other) and form(verb) != form(other)
+        )
+
+
+def _modals(doc: Doc) -> set[str]:
+    return {name for name, forms in _MODALS.items() if any(forms.fullmatch(word.lower_) for word in doc)}
 
 
 def _wrong_persons(doc: Doc) -> Iterator[str]:
     """These pronouns are never anything but subjects, so one of the verbs beside them must agree."""
     for word in doc:
         before = doc[max(0, word.i - 1) : word.i]
-        if word.lower_ not in _FORMS or word.conjuncts or before.text in ("wie", "als"):
+        if word.lower_ not in _FORMS or doc[word.i + 1 : word.i + 2].text == "und" or before.text in ("wie", "als"):
             continue
         near = [*before, *clause_after(word)]
         if any(each.lower_ in ("was", "dass", "wenn") for each in near[len(before) :]):

@@ -165,11 +165,7 @@ def _forms_of_a_man(word: str) -> set[str]:
     if word.endswith("n") and not word.endswith(("mann", "än", "on")):
         return {"mA", "mD", "mG", "pN", "pA", "pD", "pG"}
     if word.endswith("e"):
-        return (
-            {"mN"}
-            if zipf(word[:-1], "de") < zipf(word, "de") or word.endswith(("oge", "kunde"))
-            else {"pN", "pA", "pG"}
-        )
+        return {"mN"} if word.endswith(("oge", "kunde")) else {"mN", "pN", "pA", "pG"}
     return {"mG", "pN", "pA", "pD", "pG"} if word.endswith("s") else {"mN", "mA", "mD"}
 
 

@@ -16,6 +16,7 @@ from fairseq_neuron_steer.language.detectors.german_clauses import (
     is_clause_break,
     is_finite,
     is_participle,
+    joined_verbs,
 )
 from fairseq_neuron_steer.language.detectors.german_verbs import is_preterite
 
@@ -49,10 +50,15 @@ def _to_informal(plain: Doc, source: str, attempt: Sequence[str], opening_is_you
             continue
         if word.text != "Sie":
             yield word, "dir" if word.text == "Ihnen" else word.text.replace("Ihr", "dein")
+        elif plain[word.i + 1 : word.i + 2].text == "und" and (not word.i or _opens_clause(word.nbor(-1))):
+            yield word, "du"
         elif not (verbs := _verbs(word, _WITH_SIE)):
             yield word, "du" if not word.i or _opens_clause(word.nbor(-1)) else "dich"
         else:
             is_command = _is_command(verbs[0], word, source, attempt)
+            if not is_command and "dich" in attempt and "du" not in attempt:
+                yield word, "dich"
+                continue
             yield word, "" if is_command else "du"
             yield from ((verb, du_form(verb.lower_, is_command)) for verb in verbs)
             for reflexive in _reflexives(word, verbs, "sich"):
@@ -114,23 +120,18 @@ def _verbs(pronoun: Token, form: re.Pattern[str]) -> list[Token]:
         verb = next(filter(agrees, [*(own[:1] if is_second else own[-1:]), pronoun.head]), None)
     else:
         verb = None
-    return [] if verb is None else [verb, *filter(agrees, _joined(verb))]
+    if verb is None:
+        return []
+    # After "Sie können gehen und bleiben", the second verb is an infinitive too.
+    takes_infinitive = verb.tag_ == "VMFIN" or re.match("w[eiü]r|möcht", verb.lower_)
+    return [
+        verb,
+        *(each for each in joined_verbs(verb) if agrees(each) and (each.tag_ == "VMFIN" or not takes_infinitive)),
+    ]
 
 
 def _opens_clause(word: Token) -> bool:
     return word.tag_ in ("KOUS", "KOKOM", "PWAV", "PWS", "PRELS") or word.lower_ in ("was", "wie", "als")
-
-
-def _joined(verb: Token) -> Iterator[Token]:
-    """The later verbs that share its subject: "Sie kommen und bleiben"."""
-    takes_infinitive = verb.tag_.startswith("VM") or verb.lower_.startswith(("w", "möcht"))
-    for word in verb.doc[verb.i + 1 : -1]:
-        is_joined = word in verb.conjuncts or (word.nbor(-1).tag_ == "KON" and not takes_infinitive)
-        has_subject = word.nbor().lower_ in ("sie", "wir", "du", "ihr") or children(word, "sb")
-        if is_joined and not has_subject and (is_finite(word) or not takes_infinitive):
-            yield word
-        elif is_finite(word) or word.lower_ == "zu":
-            return
 
 
 def _reflexives(pronoun: Token, verbs: Sequence[Token], *forms: str) -> Iterator[Token]:

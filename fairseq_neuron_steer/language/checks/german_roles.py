@@ -41,7 +41,8 @@ def passives(doc: Doc) -> list[Passive]:
     clauses = {}
     for token in doc:
         is_state = SEIN.fullmatch(token.lower_) and any(
-            is_participle(word) and children(word, "sbp") for word in children(token, "pd", "oc")
+            is_participle(word) and any(each.lower_ in _BY for each in (*word.children, *token.children))
+            for word in children(token, "pd", "oc")
         )
         if is_passive_auxiliary(token) or is_state:
             top = token
@@ -108,7 +109,7 @@ def swapped(plain: Doc, edited: Doc) -> Iterator[str]:
 
 
 def unmatched(passive: Doc, active: Doc) -> Iterator[str]:
-    """For each passive that only one line has, what the other does not give the same role."""
+    """For each passive that only one line has, the words whose role differs in the other; "" for no agent."""
     roles, shared = _roles(active), passives(active)
     kept = {clause.patient and _key(clause.patient) for clause in shared}
     for patient, agents in passives(passive):
@@ -126,7 +127,11 @@ def unmatched(passive: Doc, active: Doc) -> Iterator[str]:
         ):
             yield patient.text
         elif not agents:
-            yield "the agent"
+            yield ""
+        elif acted_on := [
+            a.text for a in agents[1:] if a.head.dep_ == "sbp" and "agent" not in roles.get(_key(a), {"agent"})
+        ]:
+            yield acted_on[0]
         elif is_in_order or any("agent" in roles.get(_key(agent), ()) for agent in agents):
             continue
         elif _find(agents[0], active) is not None or "patient" not in own:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from fairseq_neuron_steer.language.checks import attributes, german_grammar
-from fairseq_neuron_steer.language.checks.attributes import RULES, Case, Wish
+from fairseq_neuron_steer.language.checks.attributes import RULES
+from fairseq_neuron_steer.language.checks.case import Case, Wish
 from fairseq_neuron_steer.language.checks.fault import Fault
 from fairseq_neuron_steer.language.pipelines import has_pipeline, how_to_install, parse
 

@@ -33,7 +33,7 @@ _IDLE_NEGATION = re.compile(
 _FULL_NAME = re.compile(r"(?=\b([A-Z][a-z]{2,} [A-Z][a-z]{2,})\b)")
 _LONGEST_WORD = 60
 # In Zipf values, how much commoner a word is in the source's language if it is only a guest in the other.
-_FOREIGN = 1.0
+_FOREIGN, _EVERYDAY = 1.0, 5.7
 _SHORT_TEXT = 25
 _LEAST_OF_SOURCE, _LEAST_OF_PLAIN, _MOST_OF_PLAIN = 0.5, 0.7, 1.4
 
@@ -59,13 +59,22 @@ class Meaning:
                 yield Fault("negation", f"'{negation[0]}' is lost")
             if len(source) > _SHORT_TEXT and len(text) / other.length < _LEAST_OF_SOURCE * len(source) / own.length:
                 yield Fault("dropped", "the translation is much shorter than its source")
+            elif (
+                _sentences(text) < _sentences(source)
+                and len(text) / other.length < _LEAST_OF_PLAIN * len(source) / own.length
+            ):
+                yield Fault("dropped", "a sentence is lost")
             yield from (Fault("name", f"{name} is lost") for name in self._source_names_lost(source, text))
         # Names and titles are rightly left as they are, and they have capitals.
         small = [word for word in dict.fromkeys(WORD.findall(text)) if len(word) > 3 and word.islower()]
-        is_suspect = (own and own.telltales.search(text)) or len(set(small) & set(WORD.findall(source))) > 1
         words, source_words = WORD.findall(text), WORD.findall(source)
-        if (is_suspect and len(left := self._foreign(small)) > 1) or (
-            words == source_words and any(map(str.islower, words[1:])) and (left := self._foreign(words))
+        left = self._foreign(small if own and own.telltales.search(text) else [w for w in small if w in source_words])
+        is_copy = words == source_words and any(map(str.islower, words[1:]))
+        # One rare word may be a term that the target language has borrowed.
+        if (
+            len(left) > 1
+            or any(zipf(word, self.source_lang) > _EVERYDAY for word in left)
+            or (is_copy and (left := self._foreign(words)))
         ):
             yield self._untranslated(left)
         if _repeats(words) > _repeats(source_words) + 1 + len(words) // 12:
@@ -190,6 +199,10 @@ def _numbers(line: str, langs: Iterable[str]) -> dict[str, str]:
 
 def _spells(value: int, text: str, number_words: list[str]) -> bool:
     return value < len(number_words) and re.search(number_words[value], text, re.IGNORECASE) is not None
+
+
+def _sentences(text: str) -> int:
+    return len(re.findall(r"[^\W\d]{4}[.!?]+\W* [A-ZÄÖÜ]", text))
 
 
 def _repeats(words: list[str]) -> int:

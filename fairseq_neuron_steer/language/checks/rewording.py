@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 
 from fairseq_neuron_steer.language.checks.fault import Fault
 from fairseq_neuron_steer.language.checks.german_conjugation import du_form
-from fairseq_neuron_steer.language.checks.german_forms import ADDRESS_WORDS, FUNCTION_WORDS, are_related
+from fairseq_neuron_steer.language.checks.german_forms import ADDRESS_WORDS, ARTICLES, FUNCTION_WORDS, are_related
 
 # Each with the space before it.
 _TOKEN = re.compile(r"\s*(?:\[\d+\]|\d+(?:[.,]\d+)*|\w+(?:[-'’]\w+)*|\S)")
@@ -28,7 +28,10 @@ class Rewording:
         self.is_only_address = set(families) == {"address"}
         self._free = {word for family in families for word in FUNCTION_WORDS[family].split()}
         self._most = max((_MOST_WORDS.get(family, 0) for family in families), default=0)
-        self._most += ("voice" in families) * (len(self._plain) // 15)
+        self._reorders = "voice" in families
+        # Another gender has as many articles, though they are other ones.
+        self._counts_articles = set(families) == {"gender"}
+        self._most += self._reorders * (len(self._plain) // 15)
 
     def words(self, text: str) -> tuple[list[str], list[str]]:
         """The plain translation's that `text` lacks in any form, and those that it adds."""
@@ -47,13 +50,15 @@ class Rewording:
         return is_command or edited == du_form(plain) or plain in (du_form(edited), du_form(edited, True))
 
     def faults(self, lost: Sequence[str], added: Sequence[str]) -> Iterator[Fault]:
-        if max(len(lost), len(added)) > self._most:
+        if max(len(lost), len(added)) > self._most or (len(lost) != len(added) and not self._reorders):
             yield Fault("reworded", f"'{' '.join(lost[:5])}' became '{' '.join(added[:5])}'")
 
     def _bound(self, tokens: Sequence[str]) -> list[str]:
         """Any form of address counts as one word, which a command may lose."""
-        words = (word for word in map(_key, tokens) if word[0].isalpha() and word not in self._free)
-        return [_YOU if self._changes_address and word in ADDRESS_WORDS else word for word in words]
+        words = [word for word in map(_key, tokens) if word[0].isalpha()]
+        articles = ["der" for word in words if self._counts_articles and word in ARTICLES.split()]
+        bound = (word for word in words if word not in self._free)
+        return [_YOU if self._changes_address and word in ADDRESS_WORDS else word for word in bound] + articles
 
     def undone(self, text: str) -> str:
         """`text`, with the plain wording back in each stretch where no word was moved, inflected or called for."""
@@ -71,6 +76,9 @@ class Rewording:
 
     def _is_needed(self, before: Sequence[str], after: Sequence[str], gone: set[str], come: set[str]) -> bool:
         words = [word for word in (*before, *after) if word[0].isalnum() or word[0] == "["]
+        # In a clause that has been rebuilt, only a word can safely be put back for a word.
+        if self._reorders and (len(before) != len(after) or len(before) > 2 or self._free.intersection(words)):
+            return True
         if self._changes_address and before and any(w in ADDRESS_WORDS or _SECOND_PERSON.fullmatch(w) for w in words):
             return True
         if words and all(word in self._free for word in words):

@@ -6,6 +6,7 @@ The parser was trained on newspapers and is run on machine translation, so word 
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.german_verbs import PARTICIPLE_SHAPE
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _SENTENCE_BREAKS = set(";:.!?")
 _CLAUSE_BREAKS = _SENTENCE_BREAKS | set(",()–—-")
 _LONGEST_CLAUSE = 80
+_SUBJECTS = ("ich", "du", "er", "sie", "wir", "man")
 
 
 def is_finite(token: Token) -> bool:
@@ -43,6 +45,19 @@ def clause_after(word: Token) -> list[Token]:
     rest = word.doc[word.i + 1 : word.i + _LONGEST_CLAUSE]
     goes_on = (not is_clause_break(each) and not (each.tag_ == "KON" and each.nbor(-1).tag_[0] == "V") for each in rest)
     return list(rest[: sum(itertools.takewhile(bool, goes_on))])
+
+
+def joined_verbs(verb: Token) -> Iterator[Token]:
+    """The later verbs that share a finite verb's subject: "sie kommt und bleibt", "weil sie kommt und hier bleibt"."""
+    for word in verb.doc[verb.i + 1 : verb.i + _LONGEST_CLAUSE]:
+        if word.text in _SENTENCE_BREAKS or is_finite(word):
+            return
+        if word.text in ("und", "oder") and (clause := clause_after(word)):
+            other = clause[-1] if word.i == verb.i + 1 else clause[0]
+            has_subject = children(other, "sb", "ep") or any(each.lower_ in _SUBJECTS for each in clause[:3])
+            if other.tag_ in ("VVFIN", "VAFIN", "VMFIN", "VVINF") and not has_subject and other.nbor(-1).text != "zu":
+                yield from (other, *joined_verbs(other))
+                return
 
 
 def closing_words(verb: Token) -> list[Token]:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.language.checks import attributes, german_grammar, judge
-from fairseq_neuron_steer.language.checks.attributes import RULES, Case, Wish
+from fairseq_neuron_steer.language.checks.attributes import RULES
+from fairseq_neuron_steer.language.checks.case import Case, Wish
 from fairseq_neuron_steer.language.checks.fault import UNKNOWN, UNSPELT, Fault
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 from fairseq_neuron_steer.language.pipelines import has_pipeline, parse
 from fairseq_neuron_steer.language.scoring.report import Failure
 from fairseq_neuron_steer.text.batching import windows
-from fairseq_neuron_steer.text.placeholders import miscounted, protected_spans
+from fairseq_neuron_steer.text.placeholders import miscounted, protected_spans, without_placeholders
 
 _PARSED_TOGETHER = 512
 
@@ -32,8 +33,11 @@ def find_failures(
         if own is not None:
             values = (own[span.start : span.end] for span in protected_spans(own))
             faults += [Fault("placeholder", f"{value} is lost or doubled") for value in miscounted(values, own, line)]
-            faults += meaning.against_source(own, line)
-        found[index] = [*faults, *(meaning.against_plain(own, plain, line) if line != plain else ())]
+            faults += meaning.against_source(without_placeholders(own), without_placeholders(line))
+        found[index] = [
+            *faults,
+            *(meaning.against_plain(own, *map(without_placeholders, (plain, line))) if line != plain else ()),
+        ]
     if baseline is not None and langs[1] == judge.TARGET_LANG and has_pipeline(judge.TARGET_LANG):
         names = {name.removeprefix("paper-") for name in detected}
         families = {rule.family for rule in RULES.values() if {rule.family, rule.value} & names}
