@@ -28,7 +28,7 @@ class Measurer:
         self._baseline_labels = _labels(report)
         self.signatures = report.signatures
 
-    def __call__(self, results: Sequence[Result]) -> Measured:
+    def __call__(self, results: Sequence[Result], neurons: tuple[int, int]) -> Measured:
         lines, cut_off = [result.text for result in results], sum(result.cut_off is not None for result in results)
         reports = {name: scorer(lines) for name, scorer in self._scorers.items()}
         first = next(iter(reports.values()))
@@ -39,14 +39,14 @@ class Measurer:
             for name, report in reports.items():
                 if name != BASELINE:
                     scores[f"{metric}_{name}"] = _score(report, metric, getattr(report, metric))
-            scores[f"{metric}_{BASELINE}"] = Score(comparison.similarity[metric])
+            scores[f"{metric}_{BASELINE}"] = _score(first, f"{metric}_{BASELINE}", comparison.similarity[metric])
         counts = {
             name: getattr(comparison, name)
             for name in ("changed", "flipped", "emptied", "numbers_lost", "names_lost")
             if getattr(comparison, name) is not None
         }
         worst = [line.line - 1 for line in comparison.worst_lines]
-        return Measured(scores, counts | {"cut_off": cut_off}, self._examples(lines, first, worst))
+        return Measured(scores, counts | {"cut_off": cut_off}, self._examples(lines, first, worst), neurons)
 
     def _examples(self, lines: Sequence[str], report: Report, worst: Sequence[int]) -> list[Example]:
         """The first lines of each kind, not the best ones, and the lines that fell most."""
@@ -67,7 +67,9 @@ class Measurer:
 
 def _score(report: Report, name: str, value: float | None) -> Score:
     difference = report.baseline and report.baseline.differences.get(name)
-    return Score(value, report.intervals.get(name), difference.p_value if difference else None)
+    # chrF has the most statistics, and the report does not show it.
+    measure = None if name.startswith("chrf") else report.measures[name]
+    return Score(value, report.intervals.get(name), difference.p_value if difference else None, measure)
 
 
 def _labels(report: Report) -> list[str]:

@@ -29,6 +29,7 @@ from fairseq_neuron_steer.experiments.measuring import Measurer
 from fairseq_neuron_steer.experiments.results import (
     TRANSLATIONS,
     Measurements,
+    edited_neurons,
     group_settings,
     write_results,
     write_summary,
@@ -118,7 +119,8 @@ class Sweep:
                 if measure is None:
                     baseline = [result.text for result in results]
                     measure = Measurer(lang, detector, self._references, baseline)
-                measured[key] = None if any(result.overflowed for result in results) else measure(results)
+                overflowed = any(result.overflowed for result in results)
+                measured[key] = None if overflowed else measure(results, self._neurons[key])
                 if measured[key] is None:
                     notify(f"the point ({point}) makes the activations overflow; its row has the status overflow")
                 if (start := time.monotonic()) >= next_write:
@@ -142,6 +144,7 @@ class Sweep:
         plain = [replace(sentence, line=split_inline(sentence.line)[1]) for sentence in typed] if is_inline else typed
         self._texts = [(sentences, text_digest(sentences)) for sentences in (plain, typed)]
         self._checked: set[object] = set()
+        self._neurons: dict[str, tuple[int, int]] = {}
 
     def _prepare(self, point: Point, runner: Runner) -> tuple[str, Iterator[Request]]:
         """The name of the point's translation, and what it takes to make it."""
@@ -156,7 +159,9 @@ class Sweep:
             if aiming not in self._checked:
                 plan.check_count(sum(1 for _ in work.requests(sentences)))
                 self._checked.add(aiming)
-        return digest(result_key(runner.model.identity, plan, config.search), text), work.requests(sentences)
+        key = digest(result_key(runner.model.identity, plan, config.search), text)
+        self._neurons[key] = edited_neurons(plan)
+        return key, work.requests(sentences)
 
     def _requests(self, point: Point, key: str, runner: Runner) -> Iterator[Request]:
         """Plans are built again as they are needed, since thousands would fill memory."""

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairseq_neuron_steer.edits.steering import Steering
 from fairseq_neuron_steer.language.pipelines import has_pipeline
 from fairseq_neuron_steer.reports.changes import mark_changes
 from tests.experiments.files import HEAD, read_rows, run_sweep, write_lines
@@ -90,3 +91,24 @@ def test_only_the_changed_words_are_marked():
 def test_marking_loses_no_text(before, after):
     for line, stretches in zip((before, after), mark_changes(before, after), strict=True):
         assert "".join(text for text, _ in stretches) == line.rstrip()
+
+
+def test_the_page_says_how_many_neurons_a_share_is(page, output):
+    layers, width = Steering.load(output.parent / "p2a.pt").shape
+    counts = [int(text.split()[0]) for text in page.locator("#settings td:nth-child(2)").all_inner_texts()]
+    assert counts == [0, 0, 0, *[layers * width // 2] * 2, *[layers * width] * 2]
+    assert [float(row["neurons"]) for row in read_rows(output / "summary.csv")] == counts
+
+
+def test_the_page_tests_top_against_random_and_any_other_pair(page, output):
+    def shown():
+        (row,) = page.locator("#comparisons tbody tr:visible").all()
+        return row.get_attribute("data-pair"), row.locator("td").nth(3).inner_text().splitlines()
+
+    bleu = [float(row[f"bleu_{MARKUP}:mean"]) for row in read_rows(output / "summary.csv")]
+    pair, (difference, *_) = shown()
+    assert pair == "3 4" and float(difference) == pytest.approx(bleu[3] - bleu[4], abs=0.051)
+    page.locator("select").first.select_option("5")
+    page.locator("select").last.select_option("0")
+    pair, (*_, p_value) = shown()
+    assert (pair, p_value) == ("5 0", f"p = {float(read_rows(output / 'results.csv')[-1][f'bleu_{MARKUP}:p']):.3f}")

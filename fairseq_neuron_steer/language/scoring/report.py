@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from fairseq_neuron_steer.language.detectors import Label
+from fairseq_neuron_steer.language.scoring.measures import Measure
 
 Interval = tuple[float, float]
 
@@ -83,13 +84,15 @@ class Report:
     signatures: dict[str, str]
     baseline: Comparison | None
     labels: dict[str, list[Label]] = field(repr=False)
+    # Each line's statistics: by rate, "bleu" and "chrf", and with a baseline "bleu_baseline" and "chrf_baseline".
+    measures: dict[str, Measure] = field(repr=False, compare=False)
     # None where there was nothing to check against.
     failures: list[Failure] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the labels of each line, ready for JSON."""
-        content = asdict(replace(self, labels={}))
-        del content["labels"]
+        """Everything but the labels and statistics of each line, ready for JSON."""
+        content = asdict(replace(self, labels={}, measures={}))
+        del content["labels"], content["measures"]
         return content
 
 

@@ -86,6 +86,7 @@ class Scorer:
             signatures=self._signatures(),
             baseline=None if self._baseline is None else self._compare(system, self._baseline),
             labels=system.labels,
+            measures=system.measures | {f"{name}_baseline": of(system.lines) for name, of in self._similarity.items()},
         )
 
     def _measure(self, lines: list[str], name: str) -> _System:
