@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import torch
@@ -57,6 +58,8 @@ class FastPath:
     def __init__(self, models: Sequence[Any], precision: str, state: object) -> None:
         self.state, self._models = state, models
         self._scheduler = Scheduler(models, precision)
+        # With no state to watch, nothing changes the models. The check takes 2 ms, which a server pays at every call.
+        self._is_supported = cache(is_supported) if state is None else is_supported
         linears = (module for model in models for module in model.modules() if is_plain_linear(module))
         self.linears: Linears = {module: PackedLinear(module.weight, module.bias, precision) for module in linears}
 
@@ -70,7 +73,7 @@ class FastPath:
         is_alike = len(frames) == 1 or not any(prefix for _, prefix in frames)
         # An edit that calls a model would wait for its own worker.
         is_free = threading.current_thread().name != WORKER_NAME
-        return self._scheduler if is_free and is_alike and all(map(is_supported, self._models)) else None
+        return self._scheduler if is_free and is_alike and all(map(self._is_supported, self._models)) else None
 
     def training_linears(self) -> Linears:
         """For threads that each run torch on one core. They are not kept, since they are another copy."""
