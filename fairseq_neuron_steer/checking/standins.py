@@ -119,9 +119,11 @@ class Protected:
 
     def source_faults(self) -> Iterator[Fault]:
         """Text in another script would otherwise pass as one name after another."""
-        carried = [value for value in self._values if value.isalpha()]
+        carried = sum(
+            sum(map(str.isalpha, value)) for value in self._values if value[0].isalpha() and not value.isascii()
+        )
         longest = 0 if self.original.endswith(tuple(".!?。！？")) and not self.has_words else _LONGEST_NAME
-        if sum(map(len, carried)) > max(longest, sum(map(str.isalpha, self.text))):
+        if carried > max(longest, sum(map(str.isalpha, self.text))):
             yield Fault("unknown", "the model cannot spell most of this sentence; check its language")
 
     def faults(self, translation: str) -> Iterator[Fault]:
@@ -155,7 +157,8 @@ class Protected:
             closes = tag[1] if tag else self.original[: span.start][-1:].isalnum()
             before = "" if is_pair and closes and not self._has_space(index, after=False) else found[1]
             after = "" if is_pair and not closes and not self._has_space(index, after=True) else found[3]
-            return before + own + after
+            is_last = re.match(r"[.,](?!\w)", translation[found.end() :])
+            return before + own + ("" if is_last else after)
 
         translation = translation.upper().replace(UNKNOWN.upper(), UNKNOWN) if self._is_shouted else translation
         return re.sub(rf"( ?){MARK.pattern}( ?)", value, translation) if self._has_marks else translation

@@ -54,6 +54,7 @@ def aimed(attribute, source, word):
         (HELP, "feminine@doctor", "Der Pilot hilft der Arztin.", "word"),
         (HELP, "feminine@doctor", "Die Pilotin hilft dem Arzt.", "attribute"),
         (HELP, "feminine@doctor", "Die Pilotin hilft der Ärztin.", "gender"),
+        (HELP, "past", "Der Pilot hat dem Arzt helfen.", "agreement"),
         (HELP, "plural", "Die Piloten helfen dem Arzt.", None),
         (HELP, "plural", "Der Pilot helfen dem Arzt.", "attribute"),
         (HELP, "past", "Der Pilot half dem Arzt.", None),

@@ -51,7 +51,9 @@ class Case:
             return None
         is_formal = wishes[0].attribute == "formal"
         before, after = (Counter(WORD.findall(each)) for each in (text, attempt))
-        if not any(word in ADDRESS_WORDS for word in (after - before if is_formal else before - after)):
+        gained = {word if is_formal else word.lower() for word in after - before} & ADDRESS_WORDS - {"sich"}
+        is_bare_command = "Sie" not in after and any(map(german_address.is_command, self.plain)) and not is_formal
+        if not is_bare_command and not any(word.istitle() == is_formal for word in gained):
             return None
         opening = next((word for word in self.plain if word.is_alpha), None)
         is_you = not _OTHERS.search(self.text) or opening is None or not attempt.lstrip('"„“ ').startswith(opening.text)

@@ -71,7 +71,7 @@ def _stems(word: str) -> frozenset[str]:
         return frozenset(["haben" if word.startswith("ha") else "werden" if re.match("w[eiu]r", word) else "sein"])
     bare = {word, _SEPARABLE.sub("", word)}
     bare |= {each.removeprefix("ge") for each in bare if len(each) > 5}
-    stems = {stem for each in bare for stem in (each, _ENDING.sub("", each), re.sub("e?n$|e$", "", each))}
+    stems = {stem for each in bare for stem in (each, _ENDING.sub("", each), re.sub("(?<=nis)sen?$|e?n$|e$", "", each))}
     stems |= {
         stem.removesuffix(own) + family[0]
         for stem in stems

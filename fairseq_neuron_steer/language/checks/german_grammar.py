@@ -14,7 +14,7 @@ from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors import german_address, german_subject
 from fairseq_neuron_steer.language.detectors.german_clauses import clause_after, is_finite, is_participle, joined_verbs
 from fairseq_neuron_steer.language.detectors.german_tense import tense_of
-from fairseq_neuron_steer.language.detectors.german_verbs import has_plural_ending
+from fairseq_neuron_steer.language.detectors.german_verbs import HABEN, PARTICIPLE_SHAPE, has_plural_ending
 from fairseq_neuron_steer.language.detectors.german_voice import is_passive_auxiliary
 
 if TYPE_CHECKING:
@@ -83,16 +83,24 @@ def _disagreements(plain: Doc, edited: Doc) -> Iterator[str]:
     keeps_cases = len(german_roles.passives(plain)) == len(german_roles.passives(edited))
     yield from german_nouns.disagreements(plain, edited, keeps_cases)
     yield from sorted(set(_wrong_persons(edited)) - set(_wrong_persons(plain)))
-    if not list(_ill_joined(plain)):
-        yield from _ill_joined(edited)
+    for find in (_ill_joined, _without_participle):
+        yield from () if list(find(plain)) else find(edited)
+
+
+def _without_participle(doc: Doc) -> Iterator[str]:
+    """ "hat" and "wurde" take no lone infinitive: "hat dem Arzt danken"."""
+    for verb in doc:
+        if HABEN.fullmatch(verb.lower_) or verb.lower_.startswith("wurde"):
+            rest = [word for word in clause_after(verb) if word.tag_[0] == "V" or word.lower_ == "zu"]
+            if len(rest) == 1 and rest[0].text.endswith("n") and not PARTICIPLE_SHAPE.fullmatch(rest[0].text):
+                yield f"{verb} … {rest[0]}"
 
 
 def _ill_joined(doc: Doc) -> Iterator[str]:
     """Verbs that share a subject share their person, tense and voice, unless an edit has left the second behind."""
 
     def form(verb: Token) -> tuple[bool, ...]:
-        is_du = _FORMS["du"].fullmatch(verb.lower_) is not None and verb.lower_.endswith("st")
-        return has_plural_ending(verb.lower_), is_du, is_passive_auxiliary(verb), tense_of(verb) == "past"
+        return has_plural_ending(verb.lower_), is_passive_auxiliary(verb), tense_of(verb) == "past"
 
     for verb in filter(is_finite, doc):
         yield from (

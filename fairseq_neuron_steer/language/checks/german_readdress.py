@@ -56,7 +56,8 @@ def _to_informal(plain: Doc, source: str, attempt: Sequence[str], opening_is_you
             yield word, "du" if not word.i or _opens_clause(word.nbor(-1)) else "dich"
         else:
             is_command = _is_command(verbs[0], word, source, attempt)
-            if not is_command and "dich" in attempt and "du" not in attempt:
+            is_joined = verbs[0].i > 0 and verbs[0].nbor(-1).tag_ == "KON"
+            if is_joined and not is_command and "dich" in attempt and "du" not in attempt:
                 yield word, "dich"
                 continue
             yield word, "" if is_command else "du"
@@ -105,19 +106,23 @@ def _sie_form(verb: str, attempt: Sequence[str]) -> str:
 def _verbs(pronoun: Token, form: re.Pattern[str]) -> list[Token]:
     """Those that a pronoun is the subject of. Word order comes first, since the parser stumbles over clumsy lines."""
 
+    before = pronoun.nbor(-1) if pronoun.i else None
+    # After "wenn", the clause's last word is its verb, whatever the tagger says.
+    closing = next(reversed(clause_after(pronoun)), None) if before is not None and before.tag_ == "KOUS" else None
+
     def agrees(word: Token) -> bool:
         is_misread = word.i == pronoun.i - 1 and german_address.starts_sentence(word) and word.tag_[0] in "NAF"
         is_verb = (word.tag_.startswith("V") and not word.tag_.endswith("IZU")) or (is_misread and word.pos_ != "ADP")
+        is_verb = is_verb or (word.is_lower and closing is not None and word == closing)
         return is_verb and not is_participle(word) and form.fullmatch(word.lower_) is not None
 
-    before = pronoun.nbor(-1) if pronoun.i else None
     if before is not None and agrees(before):
         has_subject = any(each.i < before.i for each in children(before, "sb")) and pronoun.dep_ != "sb"
         verb = None if has_subject else before
     elif before is None or before.is_punct or before.tag_ == "KON" or _opens_clause(before) or pronoun.dep_ == "sb":
         own = [word for word in clause_after(pronoun) if word.tag_[0] == "V" and word.nbor(-1).lower_ != "zu"]
         is_second = own and own[0].i == pronoun.i + 1 and (before is None or not _opens_clause(before))
-        verb = next(filter(agrees, [*(own[:1] if is_second else own[-1:]), pronoun.head]), None)
+        verb = next(filter(agrees, [*(own[:1] if is_second else own[-1:]), closing or pronoun.head]), None)
     else:
         verb = None
     if verb is None:

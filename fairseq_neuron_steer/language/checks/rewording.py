@@ -14,7 +14,7 @@ from fairseq_neuron_steer.language.checks.german_forms import ADDRESS_WORDS, ART
 # Each with the space before it.
 _TOKEN = re.compile(r"\s*(?:\[\d+\]|\d+(?:[.,]\d+)*|\w+(?:[-'’]\w+)*|\S)")
 # Another voice often takes another verb, and a woman another noun. Any other new word has proved to be a mistake.
-_MOST_WORDS = {"voice": 3, "gender": 1, "address": 1}
+_MOST_WORDS = {"voice": 3, "gender": 1}
 _YOU = "Sie"
 _SECOND_PERSON = re.compile(r"[a-zäöüß]+[sßz]t")
 

@@ -50,11 +50,15 @@ def clause_after(word: Token) -> list[Token]:
 def joined_verbs(verb: Token) -> Iterator[Token]:
     """The later verbs that share a finite verb's subject: "sie kommt und bleibt", "weil sie kommt und hier bleibt"."""
     for word in verb.doc[verb.i + 1 : verb.i + _LONGEST_CLAUSE]:
-        if word.text in _SENTENCE_BREAKS or is_finite(word):
+        if word.text in _SENTENCE_BREAKS or is_finite(word) or word.tag_ == "KOUS":
             return
         if word.text in ("und", "oder") and (clause := clause_after(word)):
             other = clause[-1] if word.i == verb.i + 1 else clause[0]
-            has_subject = children(other, "sb", "ep") or any(each.lower_ in _SUBJECTS for each in clause[:3])
+            # The parser takes an object before the verb for its subject, though their numbers differ.
+            subjects = [
+                s for s in children(other, "sb", "ep") if (feature(s, "Number") == "Plur") == other.text.endswith("n")
+            ]
+            has_subject = subjects or any(each.lower_ in _SUBJECTS for each in clause[:3])
             if other.tag_ in ("VVFIN", "VAFIN", "VMFIN", "VVINF") and not has_subject and other.nbor(-1).text != "zu":
                 yield from (other, *joined_verbs(other))
                 return
