@@ -261,7 +261,7 @@ class Translator(SteerableHub):
     def activations(self, lines: Lines, site: Any = "layer", *args: Any, **options: Any) -> Iterator[Any]:
         """`recordings` as bare arrays [layers, words, width]; for a list of sites, a dict of them for each line."""
         sites = [site_name(each) for each in ([site] if isinstance(site, str) else site)]
-        self.info.shape(sites[0])
+        _ = self.info  # refuses an ensemble
         recordings = self.recordings(lines, sites, *args, **options)
         return (each[sites[0]] if isinstance(site, str) else {s: each[s] for s in sites} for each in recordings)
 

@@ -77,18 +77,18 @@ def run_batch(
         batch = engine.sources.batch(src_tokens, [request.sentence for request in kept])
         recorder = BatchRecorder(kept[0].record, engine.describe(), batch)
     overflowed: set[int] = set()
-    shadows = Shadows(engine, fast.linears if fast else None, overflowed)
-    networks = shadows.edited(sample, kept, recorder)
-    decoded = None
-    if generator is not None:
-        own = shadow(generator, shadows.memo) if isinstance(generator, nn.Module) else generator
-        if own_limits and stock.length_limit(generator, 0) is not None:
-            vars(own).update(search=stock.SourceLimitedSearch(generator), should_set_src_lengths=True)
-        decoded = step(own, networks, sample, **options)
-    elif kept[0].record is None or kept[0].record.reaches(ENCODER_SITES):
-        with torch.inference_mode():
-            for network in networks:
-                network.encoder.forward_torchscript(sample["net_input"])
+    with Shadows(engine, fast.linears if fast else None, overflowed) as shadows:
+        networks = shadows.edited(sample, kept, recorder)
+        decoded = None
+        if generator is not None:
+            own = shadow(generator, shadows.memo) if isinstance(generator, nn.Module) else generator
+            if own_limits and stock.length_limit(generator, 0) is not None:
+                vars(own).update(search=stock.SourceLimitedSearch(generator), should_set_src_lengths=True)
+            decoded = step(own, networks, sample, **options)
+        elif kept[0].record is None or kept[0].record.reaches(ENCODER_SITES):
+            with torch.inference_mode():
+                for network in networks:
+                    network.encoder.forward_torchscript(sample["net_input"])
     for place, row in enumerate(rows):
         done = partial(replace, results[row])
         if place in overflowed:

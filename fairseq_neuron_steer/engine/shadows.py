@@ -40,8 +40,17 @@ class Shadows:
     ) -> None:
         self._engine, self._linears, self._overflowed = engine, linears, overflowed
         self.memo: Memo = {}
+        self._of_donors: list[Shadows] = []
         self.networks = [shadow(model, self.memo) for model in engine.models]
         use_linears(linears, frozen(self.memo) if is_frozen else self.memo)
+
+    def __enter__(self) -> Shadows:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Hooked shadows refer to themselves, and would keep their batch's patches until a garbage collection."""
+        for copy in (copy for each in (self, *self._of_donors) for copy in each.memo.values()):
+            vars(copy).clear()
 
     def edited(
         self,
@@ -69,7 +78,8 @@ class Shadows:
         for each, patches in interventions.patches.items():
             if any(patch is not None and patch.values is None for patch in patches):
                 donors = [own if patch is None else patch.donor for own, patch in zip(sentences, patches, strict=True)]
-                network = Shadows(engine, self._linears, is_frozen=True).networks[each.member]
+                self._of_donors.append(Shadows(engine, self._linears, is_frozen=True))
+                network = self._of_donors[-1].networks[each.member]
                 run = _DonorRun(network, each, engine.sources.collate(donors, engine.device))
                 interventions.donated[each] = run.states
                 yield run

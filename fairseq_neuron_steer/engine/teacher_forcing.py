@@ -88,15 +88,15 @@ class TeacherForcing:
         sample = engine.sources.collate([request.sentence for request in requests], device)
         rows, order = sample["id"].tolist(), sample["id"].argsort()
         ordered = [targets[row] for row in rows]
-        shadows = Shadows(engine, self._linears, is_frozen=True)
-        networks = shadows.edited(
-            sample, [requests[row] for row in rows], tape=tape, is_real=_is_real(ordered).to(device)
-        )
-        previous = pad_sequence([target.roll(1) for target in ordered], True, self.dictionary.pad())
-        previous[:, 0] = self._start
-        for member in members:
-            encoded = networks[member].encoder.forward_torchscript(sample["net_input"])
-            states = networks[member].decoder.extract_features(previous.to(device), encoder_out=encoded)[0]
+        with Shadows(engine, self._linears, is_frozen=True) as shadows:
+            networks = shadows.edited(
+                sample, [requests[row] for row in rows], tape=tape, is_real=_is_real(ordered).to(device)
+            )
+            previous = pad_sequence([target.roll(1) for target in ordered], True, self.dictionary.pad())
+            previous[:, 0] = self._start
+            for member in members:
+                encoded = networks[member].encoder.forward_torchscript(sample["net_input"])
+                states = networks[member].decoder.extract_features(previous.to(device), encoder_out=encoded)[0]
         return states[order], order
 
     def log_probabilities(self, features: Tensor) -> Tensor:

@@ -10,14 +10,15 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from fairseq_neuron_steer import Ranking, Translator, detect, fit, paraphrase, trace
-from fairseq_neuron_steer.analysis import CorrelationSettings, CorrelationStudy
+from fairseq_neuron_steer.analysis import CorrelationSettings, CorrelationStudy, ProbeStudy, encoded, read_corpus
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.output import text_output, write_json
 from fairseq_neuron_steer.files.tables import TableWriter, read_columns
@@ -25,11 +26,14 @@ from fairseq_neuron_steer.files.tables import TableWriter, read_columns
 Pairs = list[tuple[str, str]]
 
 SITE = "ffn"
-COUNTS = (1, 3, 10, 30, 100, 300, 1000)
+COUNTS = (3, 10, 30, 100, 300)
 PAIRS = 200
 LONGEST = 25
 # The attribute that each study's second column has.
 WANTED = {"short": "present", "tense": "present", "number": "plural", "gender": "feminine"}
+# The treebank's feature, for the probe.
+LABELS = {"short": "Tense", "tense": "Tense", "number": "Number", "gender": "Gender"}
+METHODS = ("trace", "clamp", "vector", "probe", "correlate")
 # Subjects, verbs in the past and the present, and objects. No noun or verb is in both parts.
 WORDS = {
     "train": (
@@ -95,12 +99,16 @@ def greedy(model: Translator, lines: Sequence[str]) -> list[str]:
     return model.translate(lines, beam=1, raw=True)
 
 
-def rankings(model: Translator, pairs: Pairs) -> Iterator[tuple[str, Ranking]]:
-    yield from trace(model, pairs, site=SITE).rankings.items()
-    yield "separation (`fit --method clamp`)", fit(model, pairs, method="clamp", site=SITE).ranking
-    study = CorrelationStudy(model, *zip(*pairs, strict=True), settings=CorrelationSettings(site=SITE))
-    yield "ParaCorr (`correlate`)", study.correlate("para").ranking
-    yield "saliency (`fit --method vector`)", fit(model, pairs, method="vector", site=SITE).ranking
+def ranked(model: Translator, data: Path, name: str, pairs: Pairs, method: str) -> Mapping[str, Ranking]:
+    if method == "trace":
+        return trace(model, pairs, site=SITE).rankings
+    if method == "probe":
+        corpus = read_corpus(data / "ud/en_ewt-ud-dev.conllu", LABELS[name])
+        return {method: ProbeStudy(corpus, corpus, *(encoded(model, corpus, SITE) for _ in range(2))).ranking}
+    if method == "correlate":
+        study = CorrelationStudy(model, *zip(*pairs, strict=True), settings=CorrelationSettings(site=SITE))
+        return {method: study.correlate("para").ranking}
+    return {method: fit(model, pairs, method=method, site=SITE).ranking}
 
 
 def curve(model: Translator, name: str, pairs: Pairs, ranking: Ranking) -> list[float]:
@@ -114,18 +122,22 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=WANTED, default=WANTED)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="earlier curves are kept")
     args = parser.parse_args()
     args.output.mkdir(parents=True, exist_ok=True)
     model = Translator.load("google-t5/t5-small")
     for name in args.only:
         train, test = (table(model, args.data, args.output, name, part) for part in ("train", "test"))
+        path = args.output / f"{name}.json"
+        curves = json.loads(path.read_text()) if path.exists() else {}
+        for method in args.methods:
+            found = ranked(model, args.data, name, train, method)
+            curves |= {label: curve(model, name, test, ranking) for label, ranking in found.items()}
+            write_json(path, curves)
         print(f"\n{name}: ranked on {len(train)} pairs, tested on {len(test)}\n")
         print(f"| ranking | {' | '.join(map(str, COUNTS))} |\n{'| --- ' * (len(COUNTS) + 1)}|")
-        curves = {}
-        for method, ranking in rankings(model, train):
-            curves[method] = curve(model, name, test, ranking)
-            print(f"| {method} | {' | '.join(f'{rate:.0%}' for rate in curves[method])} |", flush=True)
-        write_json(args.output / f"{name}.json", {"counts": COUNTS, "pairs": len(test), "curves": curves})
+        for label, rates in curves.items():
+            print(f"| {label} | {' | '.join(f'{rate:.0%}' for rate in rates)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """Patching: how tokens are paired, what a patch does against transformers' hooks, and every route that takes one."""
 
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fairseq_neuron_steer import Translator, UserError
-from fairseq_neuron_steer.edits.patching import counterparts
+from fairseq_neuron_steer.edits.patching import Patch, counterparts
 from fairseq_neuron_steer.text.sentences import Sentence
 from tests import hooked_t5
 from tests.commands import fairseq, neuron_steer
@@ -131,6 +133,18 @@ def test_donors_that_do_not_fit_are_named(toy, tmp_path, donors, message):
     (tmp_path / "donors").write_text("\n".join(donors))
     flags = ["--model", toy("post"), "--patch-from", tmp_path / "donors", "--patch-neurons=0:1", "--raw"]
     assert message in neuron_steer("translate", *flags, stdin="\n".join(LINES[:2])).error
+
+
+@pytest.mark.parametrize("neurons", ["ffn/0:1", "decoder-ffn/0:1"])
+def test_patches_are_freed_with_their_batch_and_wait_for_no_garbage_collection(models, neurons):
+    model = models["post"].steered(patch=neurons, patch_from=DONORS)
+    gc.collect()
+    gc.disable()
+    try:
+        model.log_probs(LINES, LINES)
+        assert not [each for each in gc.get_objects() if type(each) is Patch]
+    finally:
+        gc.enable()
 
 
 def test_a_patch_needs_both_its_neurons_and_its_donors(models):

@@ -102,7 +102,7 @@ class Trace(Drawn):
     def about(self) -> str:
         same = self.pairs - self.ranked - len(self.tested) * self.is_held_back
         tested = f"{len(self.tested):,} held back" if self.is_held_back else "the same: too few to hold any back"
-        ranked = f"The {self.unit} of {self.site}, ranked on {self.ranked:,} pair{'s' * (self.ranked > 1)}"
+        ranked = f"Site {self.site}: ranked on {self.ranked:,} pair{'s' * (self.ranked > 1)}"
         return f"{ranked} and tested on {tested}." + f" {same:,} more are repeats or translated as wanted." * bool(same)
 
     def __repr__(self) -> str:
@@ -136,6 +136,7 @@ def trace(
         raise UserError(f"{name}: every source is translated as wanted already; give pairs whose translations differ")
     shown = _shown(contrasts, name, line)
     ranked, held = held_back(random.Random(seed).sample(contrasts, len(contrasts)), _HELD_SHARE, _MOST_HELD)
+    tested = held or ranked[:_MOST_HELD]
     totals = Totals(learner, trainers, site, ranked, _POINTS)
     heads = {}
     for each, count in info.heads.items():
@@ -152,14 +153,14 @@ def trace(
     return Trace(
         site,
         rankings,
-        curves(patcher, site, rankings, held or ranked, size),
+        curves(patcher, site, rankings, tested, size),
         totals.neurons,
         heads,
         totals.words,
         [map_of(patcher, shown, each) for each in dict.fromkeys([stream, site])],
         len(examples),
         len(ranked),
-        held or ranked,
+        tested,
         bool(held),
     )
 
