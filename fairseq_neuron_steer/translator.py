@@ -65,7 +65,7 @@ class Translator(SteerableHub):
         self._settings, self._search_defaults = RunSettings(precision, fast_path), LENGTH_LIMIT
         self._target_controls = control_tokens(self.engine.task, self.tgt_dict)
         languages = task_settings(task).source_lang, self.target_lang
-        self.checker = Checker(self.engine, languages, self.decode, self._can_write)
+        self.checker = Checker(self.engine, languages, self.decode, self._can_write, self._read_target)
 
     @classmethod
     def load(
@@ -173,6 +173,9 @@ class Translator(SteerableHub):
     def target_pieces(self, translation: str) -> list[str]:
         """A translation, split as the target side of the training data was."""
         return segmented(translation, self.target_steps)
+
+    def _read_target(self, translation: str, source: Sentence) -> Sentence:
+        return TeacherForcing(self.engine).sentence(translation, self.target_steps, source)
 
     def _can_write(self, text: str) -> bool:
         return all(piece in self.tgt_dict for piece in self.target_pieces(text))

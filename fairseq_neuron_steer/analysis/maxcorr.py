@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairseq_neuron_steer.analysis.pearson import inverse_spread
+from fairseq_neuron_steer.analysis.probes.spelling import spells
 from fairseq_neuron_steer.analysis.words import WordSource
 from fairseq_neuron_steer.edits.ranking import Ranking
 from fairseq_neuron_steer.files.errors import UserError
@@ -81,11 +82,18 @@ def max_correlation(sources: Sequence[WordSource]) -> tuple[list[Matches], int]:
     return [_matches(sums, sources, model) for model in range(len(sources))], sums.words
 
 
+def _are_spelt_alike(one: Sequence[str] | None, other: Sequence[str] | None) -> bool:
+    """NeuroX's files hold each tokeniser's own pieces."""
+    if one is None or other is None or len(one) != len(other):
+        return False
+    return all(spells(a, b) or spells(b, a) for a, b in zip(one, other, strict=True))
+
+
 def _in_step(sources: Sequence[WordSource]) -> Iterator[list[np.ndarray]]:
     for number, sentences in enumerate(itertools.zip_longest(*(source.sentences for source in sources)), start=1):
         words = [sentence and list(sentence[0]) for sentence in sentences]
         for source, own in zip(sources, words, strict=True):
-            if own != words[0]:
+            if own != words[0] and not _are_spelt_alike(own, words[0]):
                 raise UserError(
                     f"{sources[0].name} and {source.name} differ at sentence {number}; record the same text with each"
                 )

@@ -33,6 +33,8 @@ class Attempt:
     faults: list[Fault] = field(default_factory=list)
     # How many words of the plain translation it lacks or adds, beyond what its attributes call for.
     reworded: int = 0
+    # Whether needless changes were undone, so that `text` is no longer the hypothesis.
+    is_rewritten: bool = False
 
     @property
     def readable(self) -> str:

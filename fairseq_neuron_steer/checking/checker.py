@@ -11,7 +11,8 @@ from torch import Tensor
 
 from fairseq_neuron_steer.checking import editing, wishes
 from fairseq_neuron_steer.checking.attempts import Attempter
-from fairseq_neuron_steer.checking.results import FAILED, LineRequest, LineResult, Verdict, joined_recording
+from fairseq_neuron_steer.checking.recordings import TargetReader, joined_recording, record_returned_texts
+from fairseq_neuron_steer.checking.results import FAILED, LineRequest, LineResult, Verdict
 from fairseq_neuron_steer.checking.splitting import LEADS, Part, Splitter
 from fairseq_neuron_steer.checking.trials import Trial
 from fairseq_neuron_steer.checking.unknown import Completer
@@ -39,8 +40,9 @@ class Checker:
         languages: tuple[str | None, str | None],
         decode: Callable[[Tensor], str],
         can_write: Callable[[str], bool],
+        read_target: TargetReader,
     ) -> None:
-        self._engine, can_write = engine, lru_cache(8192)(can_write)
+        self._engine, self._read_target, can_write = engine, read_target, lru_cache(8192)(can_write)
         self._languages = source, target = plain_code(languages[0]), plain_code(languages[1])
         # A model from a language into itself, such as a summariser, needs the whole line and may leave things out.
         meaning = Meaning(source, target) if source != target else None
@@ -91,6 +93,7 @@ class Checker:
             self._retry_plain(trials)
             editing.choose_wishes(trials, self._languages)
             editing.edit(trials, self._attempter)
+            record_returned_texts([trial.chosen for trial in trials], self._engine, self._read_target)
             yield from (self._joined(line, own) for (line, _), own in zip(window, by_line, strict=True))
 
     def _trial(self, line: LineRequest, part: Part, request: Request, result: Result) -> Trial:
@@ -133,7 +136,7 @@ class Checker:
         plains = [each.plain for each in verdicts]
         return LineResult(
             replace(line.sentence, pieces=pieces, ids=ids, align=list),
-            recording=joined_recording(line, parts, [result.recording for result in results]),
+            recording=joined_recording(line, [trial.chosen for trial in trials]),
             cut_off=next(filter(None, (trial.chosen.cut_off for trial in trials)), None),
             overflowed=any(result.overflowed for result in results),
             text=joined(each.text for each in verdicts),

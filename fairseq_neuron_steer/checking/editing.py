@@ -83,6 +83,7 @@ def _promising(trial: Trial, attempts: Iterable[Attempt], attempter: Attempter) 
                 continue
             trial.seen.add(text)
             found.append(own := attempt if text == attempt.text else attempter.with_text(attempt, text))
+            own.is_rewritten = text != attempt.text
             if attempter.meaning:
                 own.faults += attempter.meaning.against_plain(trial.source, trial.first.readable, own.readable)
             if trial.rewording and text != exact:

@@ -7,11 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from fairseq_neuron_steer.checking.splitting import Part
 from fairseq_neuron_steer.engine.requests import Request, Result
-from fairseq_neuron_steer.records.recording import Recording
 from fairseq_neuron_steer.text.sentences import Overlong
 
 OK, UNCHANGED, FAILED, UNCHECKED = STATUSES = "ok", "unchanged", "failed", "unchecked"
@@ -100,26 +96,3 @@ class Tally:
         counts = [f"{self.counts[each]:,} {each}{notes.get(each, '')}" for each in STATUSES if self.counts[each]]
         total = self.counts.total()
         return f"{total:,} line{'s' * (total != 1)}: {', '.join(counts) or 'nothing to translate'}"
-
-
-def joined_recording(
-    line: LineRequest, parts: Sequence[Part], recordings: Sequence[Recording | None]
-) -> Recording | None:
-    """A row for each word of the line, as if it had been one sentence. A word inside a stand-in gets the stand-in's."""
-    own = [(part, recording) for part, recording in zip(parts, recordings, strict=True) if recording is not None]
-    if not own or (settings := line.record) is None:
-        return None
-
-    def joined(member: int, site: str) -> np.ndarray:
-        arrays = [recording.values[member][site] for _, recording in own]
-        if settings.unit == "word":
-            arrays = [array[list(part.words.values())] for (part, _), array in zip(own, arrays, strict=True)]
-        rows = np.concatenate(arrays)
-        if settings.unit != "sentence" or len(rows) < 2:
-            return rows
-        weights = [len(part.sentence.words) for (part, _), array in zip(own, arrays, strict=True) if len(array)]
-        return np.average(rows, axis=0, weights=weights, keepdims=True).astype(rows.dtype)
-
-    values = [{site: joined(member, site) for site in sites} for member, sites in enumerate(own[0][1].values)]
-    pieces = [piece for _, recording in own for piece in recording.words]
-    return Recording(pieces if settings.unit == "token" else line.sentence.words, values)

@@ -26,7 +26,7 @@ def why_experiment(aims: Aims) -> str | None:
         if not each.edit.is_whole or aim.strength != 1:
             return f"an experiment: {each.edit.name} does not run whole at strength 1"
         if each.edit.steering.attribute is None:
-            return f"{each.edit.name} names no attribute to check"
+            return f"{each.edit.name} names no attribute to check; fit it with --attribute"
         if each.edit.steering.attribute not in RULES:
             return f"there is no detector for {each.edit.steering.attribute}"
     return None

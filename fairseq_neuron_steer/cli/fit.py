@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     wanted.add_argument("--to", metavar="COLUMN", help="the same sentences, rewritten to have the wanted property")
     wanted.add_argument("--target", metavar="COLUMN", help="their wanted translations")
     parser.add_argument("--output", required=True, metavar="FILE", help="the steering file")
+    parser.add_argument(
+        "--attribute", metavar="NAME", help="what the edit is for, such as informal, so that it is checked"
+    )
     parser.add_argument("--method", choices=[*LEARNED_METHODS, *MEAN_METHODS], default="gated", help="default: gated")
     parser.add_argument("--neurons", metavar="AMOUNT", help="write to only this share or count of neurons, as in 1%%")
     parser.add_argument("--neutral", metavar="FILE", help="sentences that the edit must leave alone, one on each line")
@@ -36,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    settings = FitSettings(args.method, args.neurons, args.site or DEFAULT_SITE, args.epochs, args.seed)
+    settings = FitSettings(args.method, args.neurons, args.site or DEFAULT_SITE, args.epochs, args.seed, args.attribute)
     settings.check_inputs(args.target is not None, args.neutral is not None, args.ranking is not None)
     if args.output == "-":
         raise UserError("a steering file is not text; give --output a file name, such as edit.pt")

@@ -64,10 +64,6 @@ class Engine:
                 f"--precision {settings.precision} needs a float32 model on the CPU; drop it, or --fp16 and the GPU"
             )
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy packs its own weights."""
-        return vars(self) | {"_fast": None}
-
     @property
     def device(self) -> torch.device:
         return next(self.models[0].parameters()).device

@@ -72,7 +72,8 @@ def fit(
         steering = _learned(model, training, held, neutral_lines, count, chosen)
         if held:
             steering = replace(steering, notes={**steering.notes, "held_back": assess(model, steering, held)})
-    return replace(steering, notes={"pairs": len(given), "seed": chosen.seed, **steering.notes})
+    purpose = {"attribute": chosen.attribute, "target_lang": model.target_lang} if chosen.attribute else {}
+    return replace(steering, notes={"pairs": len(given), "seed": chosen.seed, **purpose, **steering.notes})
 
 
 def _learned(

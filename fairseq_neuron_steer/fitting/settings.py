@@ -8,6 +8,7 @@ from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, site_name
 from fairseq_neuron_steer.edits.ranking import Amount
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.pairs import Pair as Pair
+from fairseq_neuron_steer.language.checks.attributes import RULES
 
 LEARNED_METHODS = ("gated", "vector")
 MEAN_METHODS = ("mean-diff", "clamp")
@@ -22,11 +23,17 @@ class FitSettings:
     site: str = DEFAULT_SITE
     epochs: int | None = None
     seed: int = 0
+    # What the edit is for. With it, the file is checked in every line that it translates.
+    attribute: str | None = None
 
     def __post_init__(self) -> None:
         methods = (*LEARNED_METHODS, *MEAN_METHODS)
         if self.method not in methods:
             raise UserError(f"--method: '{self.method}' is not one of {', '.join(methods)}")
+        if self.attribute not in (None, *RULES):
+            raise UserError(
+                f"--attribute: '{self.attribute}' has no checks; choose from {', '.join(RULES)}, or drop it"
+            )
         with located("--site"):
             object.__setattr__(self, "site", site_name(self.site))
         with located("--neurons"):

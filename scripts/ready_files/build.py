@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -52,12 +51,11 @@ def main() -> None:
         make, settings = RECIPES[name]
         material = make(corpora)
         with model.steer(args.output / f"{FITTED_BESIDE[name]}.pt") if name in FITTED_BESIDE else nullcontext():
-            steering = fit(model, material.pairs, material.neutral, **settings)
+            steering = fit(model, material.pairs, material.neutral, attribute=name.partition("-")[0], **settings)
         print(f"{name}: {len(material.neutral)} neutral lines; {summary(steering)}", flush=True)
         # The example is a sentence of the training data, which is not ours to pass on.
         del steering.notes["held_back"]["example"]
-        notes = {**steering.notes, "attribute": name.partition("-")[0], "target_lang": model.target_lang}
-        replace(steering, notes=notes).save(args.output / f"{name}.pt")
+        steering.save(args.output / f"{name}.pt")
 
 
 if __name__ == "__main__":

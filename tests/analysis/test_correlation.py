@@ -160,6 +160,7 @@ def test_maxcorr_finds_a_shared_neuron_among_models_of_different_shapes(tmp_path
     first, second, third = (random.normal(size=(250, layers, 10, width)) for layers, width in ((2, 5), (1, 4), (3, 6)))
     third[:, 2, :, 1] = 5000 - 2 * first[:, 1, :, 3]
     files = [write_neurox(tmp_path / f"{n}.hdf5", sentences, values) for n, values in enumerate((first, second, third))]
+    write_neurox(files[2], [[f"▁{word}" for word in words] for words in sentences], third)
     run("correlate", "--activations", *files, "--output", tmp_path, "--no-pictures")
     columns = read_columns(tmp_path / "matches.tsv", ["neuron", "r", "other_model", "other_neuron"])
     assert [column[0] for column in columns] == ["1:3", "-1.0", str(files[2]), "2:1"]

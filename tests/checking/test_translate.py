@@ -122,6 +122,18 @@ def test_a_dump_goes_by_the_line_and_holds_the_attempt_that_was_returned(t5, com
         )
 
 
+def test_the_decoder_is_recorded_on_the_text_that_was_returned(t5, command, tmp_path):
+    source, model = "Have you emptied the bin?", t5.steered("informal")
+    flags = ["--steer-vector=informal", f"--dump-activations={tmp_path}/a.hdf5", "--dump-sites=decoder-layer"]
+    (text,) = command(*flags, stdin=f"It is cold. {source}").lines
+    returned = text.partition(". ")[2]
+    assert returned != model.translate(source, beam=1, raw=True)
+    forced = next(model.activations([source], "decoder-layer", targets=[returned]))
+    with Activations.open(tmp_path / "a.hdf5") as run:
+        assert run.words(0) == text.split()
+        np.testing.assert_allclose(run[0][:, -len(returned.split()) :], forced, atol=0.5, rtol=1e-2)
+
+
 def test_the_command_reports_counts_and_fails_only_when_strict(command, useless, tmp_path):
     useless.save(tmp_path / "useless.pt")
     flags, text = [f"--steer-vector={tmp_path}/useless.pt", f"--report={tmp_path}/report"], f"It is cold.\n\n{ASK}\n"

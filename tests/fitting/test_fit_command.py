@@ -20,9 +20,10 @@ def run(toy, rows, tmp_path, monkeypatch):
 
 
 def test_fit_writes_a_plain_file_and_reports_on_held_back_pairs(run, capsys):
-    run("--target active_de --epochs 1 --neurons 10%")
+    run("--target active_de --epochs 1 --neurons 10% --attribute passive2active")
     content = torch.load("edit.pt", weights_only=True)
     assert content["method"] == "gated" and content["tensors"]["neurons"].sum() == 6
+    assert (content["notes"]["attribute"], content["notes"]["target_lang"]) == ("passive2active", "de")
     assert "6 of 64 neurons, from 30 pairs\non 3 held-back pairs" in capsys.readouterr().out
 
 
@@ -37,6 +38,7 @@ def test_a_spreadsheets_file_gives_the_same_edit(run):
     [
         ("", "one of the arguments --to --target"),
         ("--to active --target active_de", "not allowed with"),
+        ("--to active --attribute polite", "choose from passive2active"),
         ("--to Passive", "name two different columns"),
         ("--to missing", "no header row names"),
         ("--target active_de --method mean-diff", "cannot use wanted translations"),
