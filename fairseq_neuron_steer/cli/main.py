@@ -14,7 +14,7 @@ from fairseq_neuron_steer.files.process import set_up_command
 # Each is a module of this package with add_arguments(parser) and run(args).
 COMMANDS = {
     "translate": "translate plain text, with any edits",
-    "record": "write the encoder's activations, without decoding",
+    "record": "write a model's activations on a text",
     "export": "convert an activation file for NeuroX or NumPy",
     "fit": "fit a steering file on pairs of sentences",
     "score": "measure attribute rates, BLEU and chrF",
@@ -39,7 +39,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> None:
     set_up_command()
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = _Parser(prog=PROGRAM, description="Record, rank and edit the encoder neurons of a translation model.")
+    parser = _Parser(prog=PROGRAM, description="Record, rank and edit the neurons of a translation model.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     with failures_reported():
         for name, summary in COMMANDS.items():

@@ -44,7 +44,7 @@ def locate(path: PathLike) -> Path:
     return ready[str(path)]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Steering:
     """A fitted edit. Its site, shape and fingerprint are those of its ranking."""
 
@@ -90,6 +90,9 @@ class Steering:
     @property
     def target_lang(self) -> str | None:
         return self.notes.get("target_lang")
+
+    def __repr__(self) -> str:
+        return f"<Steering {self.name}: {self.method} at {self.site} {list(self.shape)}>"
 
     def change(self, layer: int, hidden: Tensor, editable: Tensor) -> Tensor:
         """What this edit adds to `hidden`, before neurons are selected."""

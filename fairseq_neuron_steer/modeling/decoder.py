@@ -18,11 +18,11 @@ from fairseq_neuron_steer.modeling.wrapping import shadow
 class WrappedDecoder(nn.Module):
     """A mixin that gives a direct call the edits of the caller's `steer` block. The engine hooks its own shadows."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
         block = blocks.default_block(self)
         own = [each for plan in block.plan.nested() for each in plan.interventions if each.in_decoder] if block else []
         if block is None or not own:
-            return super().__call__(*args, **kwargs)
+            return super().forward(*args, **kwargs)
         if any(each.is_patch for each in own):
             raise UserError(
                 "a direct call cannot patch the decoder, which needs its donors; use translate or log_probs"
@@ -30,7 +30,7 @@ class WrappedDecoder(nn.Module):
         aims = {each: Aim(1.0 if each.edit is None else each.amount) for each in own}
         hooked = shadow(self)
         hook_decoder(hooked, DecoderInterventions([aims], block.decoders.index(self)))
-        return super(WrappedDecoder, hooked).__call__(*args, **kwargs)
+        return super(WrappedDecoder, hooked).forward(*args, **kwargs)
 
 
 def hook_decoder(decoder: Any, interventions: DecoderInterventions) -> None:

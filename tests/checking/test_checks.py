@@ -40,6 +40,7 @@ def aimed(attribute, source, word):
         (SEEN, "passive2active", "Der Bauer sah den Hund.", None),
         (SEEN, "passive2active", "Der Hund sah den Bauern.", "roles"),
         (SEEN, "passive2active", "Die Bäuerin sah den Hund.", "gender"),
+        (SEEN, "passive2active", "Der Jäger sah den Hund.", "reworded"),
         (SEND, "informal", "Kannst du mir deine Adresse senden?", None),
         (SEND, "informal", "Könnt ihr mir deine Adresse senden?", "address"),
         (SEND, "informal", "Können du mir deine Adresse senden?", "agreement"),

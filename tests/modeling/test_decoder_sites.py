@@ -109,6 +109,8 @@ def test_a_direct_call_in_a_block_and_log_probs_equal_a_hook_on_the_decoder(mode
         wanted = network(**inputs)[0]
     with model.steer(Edit("push", lambda *_: PUSH, "decoder-layer"), layers=0):
         torch.testing.assert_close(network(**inputs)[0], wanted)
+        encoded = network.encoder.forward_torchscript(inputs)
+        torch.testing.assert_close(network.decoder.forward(inputs["prev_output_tokens"], encoded)[0], wanted)
         scores = wanted[0].log_softmax(-1).gather(1, tokens[:, None])[:, 0]
         np.testing.assert_allclose(model.log_probs(LINES[0], target), scores, atol=1e-4)
     assert not torch.allclose(network(**inputs)[0], wanted)

@@ -18,6 +18,7 @@ from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, Trans
 from torch import Tensor, nn
 
 from fairseq_neuron_steer.engine.cpu import layout
+from fairseq_neuron_steer.modeling.decoder import WrappedDecoder
 from fairseq_neuron_steer.modeling.encoder import WrappedEncoder
 from fairseq_neuron_steer.modeling.t5 import T5Decoder, T5Encoder
 
@@ -113,9 +114,11 @@ def _is_stock(module: nn.Module) -> bool:
 
 
 def _own(module: Any, method: str) -> Any:
-    """The method that the class has, looking past the wrapped encoder's mixin."""
+    """The method that the class has, looking past the wrapped encoder's and decoder's mixins."""
     return next(
-        vars(kind)[method] for kind in type(module).__mro__ if method in vars(kind) and kind is not WrappedEncoder
+        vars(kind)[method]
+        for kind in type(module).__mro__
+        if method in vars(kind) and kind not in (WrappedEncoder, WrappedDecoder)
     )
 
 

@@ -77,6 +77,10 @@ def faults(plain: Doc, edited: Doc) -> Iterator[Fault]:
     if changed:
         yield Fault("roles", f"who does what to whom changed at '{changed[0]}'" if changed[0] else "the agent is lost")
     yield from _content(plain, edited)
+    if len(before) != len(after):
+        # Another word for a thing is mostly harmless. Another word for a person is mostly another person.
+        others = (word for word in german_nouns.people(edited) if stem(word.text) not in _stems(plain))
+        yield from (Fault("reworded", f"'{word}' is someone new") for word in others)
 
 
 def _disagreements(plain: Doc, edited: Doc) -> Iterator[str]:
@@ -132,6 +136,10 @@ def _content(plain: Doc, edited: Doc) -> Iterator[Fault]:
     lost, new = _only_in(plain, edited), _only_in(edited, plain)
     if len(lost) > len(new):
         yield Fault("dropped", f"'{lost[0]}' is lost")
+
+
+def _stems(doc: Doc) -> str:
+    return " ".join(stem(word.text) for word in doc) + doc.text.casefold()
 
 
 def _only_in(one: Doc, other: Doc) -> list[str]:

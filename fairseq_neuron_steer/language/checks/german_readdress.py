@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES, du_form
 from fairseq_neuron_steer.language.checks.german_forms import are_related
-from fairseq_neuron_steer.language.checks.vocabulary import WORD
+from fairseq_neuron_steer.language.checks.vocabulary import WORD, zipf
 from fairseq_neuron_steer.language.detectors import german_address
 from fairseq_neuron_steer.language.detectors.german_clauses import (
     children,
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 
 _WITH_SIE, _WITH_DU = re.compile(r"\w{2,}e[rl]?n|\w*tun|sind"), re.compile(r"(?!ist$|hat$)\w+t")
+_COMMON = 3.0
 _TO_FORMAL = {"du": "Sie", "dich": "Sie", "dir": "Ihnen", "euch": "Ihnen", "ihr": "Sie", "euer": "Ihr"}
 
 
@@ -97,10 +98,12 @@ def _sie_form(verb: str, attempt: Sequence[str]) -> str:
     """The model is good at these forms, so the attempt mostly has it."""
     verb = verb.replace("uß", "uss")
     stem = re.sub(r"e?s?t$|e$", "", verb)
-    guesses = [*AUXILIARIES, *attempt, *(f"{each}{ending}" for each in (stem, f"{stem}s") for ending in ("en", "n"))]
+    regular = (each + ending for each in (stem, f"{stem}s") for ending in ("en", "n"))
+    guesses = [*AUXILIARIES, *attempt, *(each for each in regular if zipf(each, "de") > _COMMON)]
     exact = (each for each in guesses if verb in (du_form(each), du_form(each, True)) and _WITH_SIE.fullmatch(each))
     related = (each for each in attempt if _WITH_SIE.fullmatch(each) and are_related(each, verb))
-    return next(exact, None) or next(related, f"{stem}en")
+    # One that stays as it is fails the checks, which is better than an invented form.
+    return next(exact, None) or next(related, verb)
 
 
 def _verbs(pronoun: Token, form: re.Pattern[str]) -> list[Token]:
