@@ -23,7 +23,7 @@ from fairseq_neuron_steer.engine.core import Engine
 from fairseq_neuron_steer.engine.requests import Request, Result, Search
 from fairseq_neuron_steer.files.errors import located
 from fairseq_neuron_steer.language.checks.meaning import Meaning
-from fairseq_neuron_steer.language.languages import plain_code
+from fairseq_neuron_steer.language.languages import short_code
 from fairseq_neuron_steer.text.batching import windows
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 
@@ -43,9 +43,9 @@ class Checker:
         read_target: TargetReader,
     ) -> None:
         self._engine, self._read_target, can_write = engine, read_target, lru_cache(8192)(can_write)
-        self._languages = source, target = plain_code(languages[0]), plain_code(languages[1])
-        # A model from a language into itself, such as a summariser, needs the whole line and may leave things out.
-        meaning = Meaning(source, target) if source != target else None
+        self._languages = source, target = short_code(languages[0]), short_code(languages[1])
+        # A summariser needs the whole line, and may leave things out. An imported one names no language.
+        meaning = Meaning(source, target) if source not in (target, "source") else None
         self._splitter = Splitter(engine.sources, source if meaning else None, can_write)
         self._attempter = Attempter(engine, decode, Completer(target, can_write), meaning)
 
@@ -128,9 +128,8 @@ class Checker:
         parts, space = [trial.part for trial in trials], "" if self._languages[1] in ("zh", "ja") else " "
 
         def joined(texts: Iterable[str | None]) -> str:
-            return "".join((part.tabs or space) + text for part, text in zip(parts, texts, strict=True) if text).lstrip(
-                " "
-            )
+            spaced = ((part.tabs or space) + text for part, text in zip(parts, texts, strict=True) if text)
+            return "".join(spaced).lstrip(" ")
 
         pieces, ids = ([each for part in parts for each in getattr(part.sentence, name)] for name in ("pieces", "ids"))
         plains = [each.plain for each in verdicts]

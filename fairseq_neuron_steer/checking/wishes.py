@@ -12,7 +12,7 @@ from fairseq_neuron_steer.edits.steering import FileEdit
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.checks.attributes import RULES
 from fairseq_neuron_steer.language.checks.case import Wish
-from fairseq_neuron_steer.language.languages import plain_code
+from fairseq_neuron_steer.language.languages import short_code
 
 
 def attribute_of(intervention: Intervention) -> str | None:
@@ -34,7 +34,7 @@ def why_experiment(aims: Aims) -> str | None:
 
 def refuse_other_language(interventions: Iterable[Intervention], target_lang: str) -> None:
     for edit in (each.edit for each in interventions if isinstance(each.edit, FileEdit)):
-        if (own := edit.steering.target_lang) and plain_code(own) != target_lang:
+        if (own := edit.steering.target_lang) and short_code(own) != target_lang:
             raise UserError(
                 f"{edit.name} was fitted for the target language '{own}', and this run is into '{target_lang}'; "
                 "fit a file for that language, or add --raw to apply it unchecked"

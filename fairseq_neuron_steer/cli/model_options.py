@@ -75,7 +75,7 @@ def load_model(args: argparse.Namespace, model: str | None = None) -> Translator
     source = model_source(args)
     if model is None:
         return source.load()
-    from fairseq_neuron_steer.modeling.languages import UnknownLanguageError
+    from fairseq_neuron_steer.text.language_codes import UnknownLanguageError
 
     other = replace(source, model=model, checkpoint=None, splitting=Splitting())
     try:

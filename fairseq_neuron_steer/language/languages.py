@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from fairseq_neuron_steer.text.language_codes import two_letter_code
+
 
 @dataclass(frozen=True)
 class Language:
@@ -56,11 +58,6 @@ LANGUAGES = {
 }
 
 
-def plain_code(lang: str | None) -> str:
-    """ "de" for mBART's "de_DE" and NLLB's "deu_Latn". Anything that is no language's code stays as it is."""
-    if not lang or len(lang) == 2:
-        return (lang or "").lower()
-    import langcodes
-
-    first = re.split("[_-]", lang)[0]
-    return langcodes.standardize_tag(first, macro=True) if langcodes.tag_is_valid(first) else lang
+def short_code(lang: str | None) -> str:
+    """As the tables here have it: "de" for mBART's "de_DE" and NLLB's "deu_Latn"."""
+    return two_letter_code(lang) or lang if lang else ""

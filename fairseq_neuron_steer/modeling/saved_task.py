@@ -13,8 +13,8 @@ from omegaconf import open_dict
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import read_lines
-from fairseq_neuron_steer.modeling.languages import UnknownLanguageError, matching_languages
 from fairseq_neuron_steer.modeling.tagged_task import TASK_NAME
+from fairseq_neuron_steer.text.language_codes import UnknownLanguageError, matching_languages
 
 DICTIONARIES = ("dict*.txt", "model_dict*.txt")
 LANGUAGE_LISTS = ("*langs*.txt", "lang_list*.txt", "lang_dict*.txt")

@@ -15,8 +15,8 @@ from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.modeling.languages import find_language, plain_code
 from fairseq_neuron_steer.modeling.wrapping import mix_in
+from fairseq_neuron_steer.text.language_codes import find_language, plain_code
 
 TASK_NAME = "tagged_translation"
 # They also name the dictionaries that serve every language.

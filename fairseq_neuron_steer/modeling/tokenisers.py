@@ -14,9 +14,9 @@ from fairseq.dataclass import FairseqDataclass
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.formats import refuse_lfs_pointer
-from fairseq_neuron_steer.modeling.languages import two_letter_code
 from fairseq_neuron_steer.modeling.manifest import Manifest
 from fairseq_neuron_steer.text.alignment import CONTINUES, WORD_START
+from fairseq_neuron_steer.text.language_codes import two_letter_code
 from fairseq_neuron_steer.text.splitting import Splitting, is_character_level
 
 BPE_NAME = "bpecodes"

@@ -30,7 +30,7 @@ def letters(pieces):
 
 @given(words=any_words)
 def test_sentencepiece_words_get_the_pieces_they_have_alone(t5, words):
-    segment = t5.driver.sources.segment
+    segment = t5.engine.sources.segment
     assert list(map(letters, pieces_by_word(words, segment))) == [letters(segment(word)) for word in words]
 
 

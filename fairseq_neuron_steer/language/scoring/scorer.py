@@ -13,7 +13,7 @@ import numpy as np
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.detectors import Detector, Label, find_attributes
 from fairseq_neuron_steer.language.detectors.detector import tidy_lines
-from fairseq_neuron_steer.language.languages import plain_code
+from fairseq_neuron_steer.language.languages import short_code
 from fairseq_neuron_steer.language.pipelines import has_pipeline
 from fairseq_neuron_steer.language.scoring import bootstrap
 from fairseq_neuron_steer.language.scoring.failures import find_failures
@@ -170,7 +170,7 @@ def score(
         _require_parallel([("the output", own), ("the source", given)])
     if plain is None and given is None:
         return report
-    langs = plain_code(source_lang), plain_code(lang)
+    langs = short_code(source_lang), short_code(lang)
     return replace(report, failures=find_failures(own, langs, plain, given, report.labels))
 
 

@@ -18,8 +18,8 @@ from fairseq_neuron_steer.modeling.importers.folder import CHECKPOINT, OLD_MARK,
 from fairseq_neuron_steer.modeling.importers.repository import ORIGINAL_T5, Repository, hub_name
 from fairseq_neuron_steer.modeling.importers.subwords import SENTENCEPIECE_FILE
 from fairseq_neuron_steer.modeling.importers.t5 import DEFAULT_LANGUAGES
-from fairseq_neuron_steer.modeling.languages import two_letter_code
 from fairseq_neuron_steer.modeling.manifest import Manifest
+from fairseq_neuron_steer.text.language_codes import two_letter_code
 
 _READ = ("*.json", "*.safetensors", "pytorch_model*.bin", "*.model", "*.spm", "merges.txt")
 

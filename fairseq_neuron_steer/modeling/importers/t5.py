@@ -11,8 +11,8 @@ from fairseq_neuron_steer.modeling.importers.conversion import Converted, Origin
 from fairseq_neuron_steer.modeling.importers.repository import Repository
 from fairseq_neuron_steer.modeling.importers.subwords import Subwords
 from fairseq_neuron_steer.modeling.importers.weights import OUTPUT_BIAS, sharing
-from fairseq_neuron_steer.modeling.languages import find_language
 from fairseq_neuron_steer.modeling.t5 import MODEL_NAME, T5Config, T5Model
+from fairseq_neuron_steer.text.language_codes import find_language
 
 DEFAULT_LANGUAGES = ("en", "de")
 # What T5 and Flan-T5 were trained with, for a config that lists no prefix.

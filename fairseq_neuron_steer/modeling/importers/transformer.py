@@ -17,9 +17,9 @@ from fairseq_neuron_steer.modeling.importers.repository import Repository
 from fairseq_neuron_steer.modeling.importers.subwords import Subwords
 from fairseq_neuron_steer.modeling.importers.vocabulary import Vocabulary
 from fairseq_neuron_steer.modeling.importers.weights import OUTPUT_BIAS, sharing
-from fairseq_neuron_steer.modeling.languages import find_language, matching_languages, plain_code, two_letter_code
 from fairseq_neuron_steer.modeling.tagged_task import SIDES, TASK_NAME
 from fairseq_neuron_steer.modeling.transformer import MODEL_NAME, STACKS, ImportedConfig, ImportedTransformer
+from fairseq_neuron_steer.text.language_codes import find_language, matching_languages, plain_code, two_letter_code
 
 _PAD, _EOS = 1, 2
 # fairseq counts positions from the row after padding's.
