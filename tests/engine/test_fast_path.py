@@ -89,7 +89,7 @@ def test_steer_works_on_a_model_from_fairseqs_hub(toy):
     with steer(hub, PUSH, topk="50%"), ours.steer(PUSH, topk="50%"):
         assert hub.translate(LINES) == ours.translate(LINES, max_len_a=0, max_len_b=200) != before
         assert hub.generate([hub.encode(LINES[0])])[0][0]["attention"].numel()
-        assert hub.translate(LINES, verbose=True, max_len_a=3, max_len_b=10)[0] == ours.translate(LINES[0])
+        assert hub.translate(LINES[0], verbose=True, max_len_a=3, max_len_b=10) == ours.translate(LINES[0])
     assert hub.translate(LINES) == before
 
 
