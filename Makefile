@@ -38,13 +38,11 @@ test-conda: .conda/done
 	$(INSTALL) $(EDITABLE) .
 	@# fairseq looks for a --user-dir given by name beside itself, where an editable install leaves nothing.
 	ln -sfn "$(CURDIR)/fairseq_neuron_steer" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/"
-	$(INSTALL_PIPELINE) de_core_news_md
+	$(INSTALL_PIPELINE) de_core_news_md en_core_web_md
 	touch $@
 
 .venv/serve.done: .venv/main.done
 	$(INSTALL) $(EDITABLE) '.[serve]'
-	@# Checks of voice and of aimed edits parse the source too.
-	$(INSTALL_PIPELINE) en_core_web_md
 	touch $@
 
 .venv/extras.done: .venv/serve.done
