@@ -38,7 +38,7 @@ test-conda: .conda/done
 	$(INSTALL) $(EDITABLE) .
 	@# fairseq looks for a --user-dir given by name beside itself, where an editable install leaves nothing.
 	ln -sfn "$(CURDIR)/fairseq_neuron_steer" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/"
-	$(INSTALL_PIPELINE) de_core_news_md en_core_web_md
+	$(INSTALL_PIPELINE) de_core_news_md en_core_web_md fr_core_news_md
 	touch $@
 
 .venv/serve.done: .venv/main.done

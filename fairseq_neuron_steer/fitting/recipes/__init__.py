@@ -1,0 +1,1 @@
+"""For each attribute, how plain English becomes training pairs."""
