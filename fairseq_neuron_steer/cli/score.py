@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     known = "; ".join(f"{lang}: {', '.join(table)}" for lang, table in ATTRIBUTES.items())
     add_text_input(parser)
     add = parser.add_argument
-    add("--lang", help="the text's language: de or en for --detect, any for BLEU and chrF")
+    add("--lang", help="the text's language: de, en or fr for --detect, any for BLEU and chrF")
     add("--detect", action="extend", nargs="+", default=[], metavar="NAME", help=f"one or more attributes ({known})")
     add("--reference", action="extend", nargs="+", default=[], metavar="FILE", help="one or more, for BLEU and chrF")
     add("--baseline", metavar="FILE", help="the unedited translation, to see what an edit changed")

@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.language import french_tokens
 from fairseq_neuron_steer.language.languages import LANGUAGES
 
 if TYPE_CHECKING:
     from spacy.language import Language
     from spacy.tokens import Doc
 
-PIPELINES = {"en": "en_core_web_md", "de": "de_core_news_md"}
+PIPELINES = {"en": "en_core_web_md", "de": "de_core_news_md", "fr": "fr_core_news_md"}
 _BATCH_LINES = 64
 _MOST_THREADS = 4
 
@@ -43,7 +44,7 @@ def how_to_install(lang: str) -> str:
 
 
 def load_pipeline(lang: str, exclude: Iterable[str] = ()) -> Language:
-    """The pipeline for "en" or "de", without the components in `exclude`. Callers share it: do not change it."""
+    """Without the components in `exclude`. Callers share it: do not change it."""
     return _load(require_pipeline(lang), frozenset(exclude))
 
 
@@ -79,4 +80,7 @@ def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
 def _load(name: str, exclude: frozenset[str]) -> Language:
     import spacy
 
-    return spacy.load(name, exclude=sorted(exclude))
+    pipeline = spacy.load(name, exclude=sorted(exclude))
+    if pipeline.lang == "fr":
+        pipeline.tokenizer = partial(french_tokens.tokenise, pipeline.vocab)
+    return pipeline

@@ -42,7 +42,7 @@ def gold_german_voice(tree: TokenList) -> str:
     return "passive" if tree.filter(deprel="aux:pass", lemma="werden") else "other"
 
 
-def gold_english_voice(tree: TokenList) -> str:
+def gold_voice(tree: TokenList) -> str:
     return "passive" if tree.filter(deprel="aux:pass") else "other"
 
 
@@ -67,6 +67,17 @@ def gold_tense(tree: TokenList) -> str | None:
     return "future" if is_auxiliary and finite["lemma"] == "werden" else "present"
 
 
+def gold_french_tense(tree: TokenList) -> str | None:
+    """As `gold_tense`. A present of "aller" before an infinitive is a future."""
+    root, helpers = _main_clause(tree, "aux:tense", "aux:pass", "aux:caus", "cop")
+    finite = next((word for word in [*helpers, root] if _feature(word, "VerbForm") == "Fin"), None)
+    if finite is None or _feature(finite, "Mood") != "Ind" or not (tense := _feature(finite, "Tense")):
+        return None
+    if tense == "Pres" and finite["lemma"] == "aller" and _main_clause(tree, "xcomp")[1]:
+        return "future"
+    return "future" if tense == "Fut" else "past" if tense != "Pres" or finite["deprel"] == "aux:tense" else "present"
+
+
 def _subject(tree: TokenList) -> Token | None:
     return next(iter(_main_clause(tree, "nsubj", "nsubj:pass")[1]), None)
 
@@ -87,17 +98,36 @@ def gold_number(tree: TokenList) -> str | None:
     return "plural" if is_coordinated or _feature(subject, "Number") == "Plur" else "singular"
 
 
+def gold_french_address(tree: TokenList) -> str:
+    """From the words in the second person, and the possessives whose owner is."""
+    numbers = {
+        _feature(word, f"Number{owner}")
+        for word in tree
+        for owner in ("", "[psor]")
+        if _feature(word, f"Person{owner}") == "2"
+    }
+    return (
+        "mixed" if {"Sing", "Plur"} <= numbers else "informal" if "Sing" in numbers else "formal" if numbers else "none"
+    )
+
+
 def treebank_checks(data: Path, split: str) -> Iterator[Check]:
     def labelled(treebank: list[TokenList], rule: Callable[[TokenList], str | None]) -> list[tuple[str, str]]:
         return [(tree.metadata["text"], value) for tree in treebank if (value := rule(tree))]
 
     german = read_treebank(data / "ud" / f"de_gsd-ud-{split}.conllu")
     yield Check("UD German GSD", "de", ("passive", "paper-passive"), labelled(german, gold_german_voice), "passive")
-    yield Check("UD German GSD", "de", ("past", "present"), labelled(german, gold_tense))
+    yield Check("UD German GSD", "de", ("past", "present", "future"), labelled(german, gold_tense))
     yield Check("UD German GSD", "de", ("feminine", "masculine"), labelled(german, gold_gender))
     yield Check("UD German GSD", "de", ("singular", "plural"), labelled(german, gold_number))
     english = read_treebank(data / "ud" / f"en_ewt-ud-{split}.conllu")
-    yield Check("UD English EWT", "en", ("passive",), labelled(english, gold_english_voice))
+    yield Check("UD English EWT", "en", ("passive",), labelled(english, gold_voice))
+    french = read_treebank(data / "ud" / f"fr_gsd-ud-{split}.conllu")
+    yield Check("UD French GSD", "fr", ("passive",), labelled(french, gold_voice))
+    yield Check("UD French GSD", "fr", ("past", "present", "future"), labelled(french, gold_french_tense))
+    yield Check("UD French GSD", "fr", ("feminine", "masculine"), labelled(french, gold_gender))
+    yield Check("UD French GSD", "fr", ("singular", "plural"), labelled(french, gold_number))
+    yield Check("UD French GSD", "fr", ("formal",), labelled(french, gold_french_address))
 
 
 def _half(english: Path, german: Path, split: str) -> list[tuple[str, str]]:
@@ -113,6 +143,11 @@ def address_checks(data: Path, split: str) -> Iterator[Check]:
         lines, marked = read_columns(table, [value, f"{value}_marked"])
         gold += [(line, value if "[F]" in marks else "none") for line, marks in zip(lines, marked, strict=True)]
     yield Check("CoCoA-MT references", "de", ("informal", "formal"), gold)
+    table = table.with_name(f"french.{table.name}")
+    gold = []
+    for formal, informal in zip(*read_columns(table, ["formal", "informal"]), strict=True):
+        gold += [(formal, "none")] if formal == informal else [(formal, "formal"), (informal, "informal")]
+    yield Check("CoCoA-MT French references", "fr", ("informal", "formal"), gold)
     news = _half(data / "wmt19/newstest2019-src.eng.txt", data / "wmt19/newstest2019-ende-ref.de", split)
     unaddressed = [(german, "none") for english, german in news if not re.search(r"(?i)\byou", english)]
     yield Check('newstest2019 without "you"', "de", ("informal", "formal"), unaddressed)
@@ -175,13 +210,14 @@ def main() -> None:
     parser.add_argument("--split", choices=["dev", "test"], default="test", help="the rules were written on dev")
     parser.add_argument("--size", choices=["sm", "md", "lg"], help="try spaCy's pipelines of another size")
     parser.add_argument("--errors", nargs="+", default=[], metavar="NAME", help="print these attributes' wrong lines")
+    parser.add_argument("--lang", help="only this language")
     args = parser.parse_args()
     if args.size:
         PIPELINES.update({lang: f"{name.rpartition('_')[0]}_{args.size}" for lang, name in PIPELINES.items()})
     print("| attribute | labels | lines | true | precision | recall | F1 |\n|" + " --- |" * 7)
     for make_checks in (treebank_checks, address_checks, gender_checks):
         for check in make_checks(args.data, args.split):
-            for name, outcome in evaluate(check).items():
+            for name, outcome in (evaluate(check) if args.lang in (None, check.lang) else {}).items():
                 print("|", " | ".join([f"`{name}`", check.source, str(len(check.gold)), *outcome.cells()]), "|")
                 if name in args.errors:
                     print(*(f"    false alarm: {line}\n" for line in outcome.false_alarms), sep="", end="")

@@ -119,7 +119,7 @@ def test_german_lines_get_the_label_that_grammar_gives_them(attribute):
 @pytest.mark.parametrize("attribute", GERMAN)
 def test_a_yes_or_no_attribute_says_yes_to_exactly_its_value(attribute):
     values = GERMAN[attribute].keys() & ATTRIBUTES["de"].keys()
-    assert len(values) == 2
+    assert len(values) >= 2
     for value in values:
         lines = [line for lines in GERMAN[attribute].values() for line in lines]
         found = itertools.compress(lines, detect(lines, "de", value)[value])
@@ -205,7 +205,7 @@ def test_threads_give_the_labels_of_one_thread(monkeypatch):
 
 @pytest.mark.parametrize(
     ("lang", "name", "remedy"),
-    [("de", "pasive", "choose from voice, passive"), ("en", "formal", "choose from"), ("fr", "past", "--lang de")],
+    [("de", "pasive", "choose from voice, passive"), ("en", "formal", "choose from"), ("ro", "past", "--lang de")],
 )
 def test_an_unknown_attribute_or_language_is_refused_with_the_choices(lang, name, remedy):
     with pytest.raises(UserError, match=remedy):

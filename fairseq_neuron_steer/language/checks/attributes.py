@@ -59,7 +59,10 @@ RULES = {
     **{
         name: Rule("address", name, address_concern, has_address, may_address, False) for name in ("informal", "formal")
     },
-    **{name: Rule("tense", name, tense_concern, has_tense, parses_source=False) for name in ("past", "present")},
+    **{
+        name: Rule("tense", name, tense_concern, has_tense, parses_source=False)
+        for name in ("past", "present", "future")
+    },
     **{name: Rule("gender", name, gender_concern, has_gender) for name in ("feminine", "masculine")},
     **{name: Rule("number", name, number_concern, has_number) for name in ("singular", "plural")},
 }

@@ -94,8 +94,14 @@ def _aimed_verbs(case: Case, wish: Wish, doc: Doc) -> list[Token]:
 def tense_concern(case: Case, wish: Wish, value: str) -> bool:
     """Commands, futures and conditionals are left alone."""
     verbs = [verb for verb in _aimed_verbs(case, wish, case.plain) if not german_address.is_command(verb)]
+    if value == "future":
+        return any(tense_of(verb) in ("past", "present") and not _has_modal(verb) for verb in verbs)
     other = "present" if value == "past" else "past"
     return any(tense_of(verb) == other for verb in verbs) and not (value == "past" and _FUTURE.search(case.text))
+
+
+def _has_modal(verb: Token) -> bool:
+    return verb.tag_ == "VMFIN" or any(word.tag_.startswith("VM") for word in verb.children)
 
 
 def has_tense(case: Case, wish: Wish, value: str, edited: Doc) -> bool:

@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.detectors import (
     english_voice,
+    french_address,
+    french_subject,
+    french_tense,
+    french_voice,
     german_address,
     german_subject,
     german_tense,
@@ -50,13 +54,22 @@ _GERMAN = [
     *_family("voice", german_voice.voice, {"passive": german_voice.CUE, "active": None}),
     Attribute("paper-passive", german_voice.is_paper_passive, needs_lemmas=True),
     *_family("address", german_address.address, {"informal": None, "formal": german_address.FORMAL_CUE}, ("mixed",)),
-    *_family("tense", german_tense.tense, {"past": None, "present": None}, ("future", "conditional")),
+    *_family("tense", german_tense.tense, {"past": None, "present": None, "future": None}, ("conditional",)),
     *_family("gender", german_subject.gender, {"feminine": None, "masculine": None}, ("neuter", "mixed")),
     *_family("number", german_subject.number, {"singular": None, "plural": None}, ("mixed",)),
 ]
+_FRENCH = [
+    *_family("voice", french_voice.voice, {"passive": None, "active": None}),
+    *_family("address", french_address.address, {"informal": None, "formal": None}, ("mixed",)),
+    *_family("tense", french_tense.tense, {"past": None, "present": None, "future": None}, ("conditional",)),
+    *_family("gender", french_subject.gender, {"feminine": None, "masculine": None}, ("mixed",)),
+    *_family("number", french_subject.number, {"singular": None, "plural": None}, ("mixed",)),
+]
 _ENGLISH = _family("voice", english_voice.voice, {"passive": None, "active": None})
 
-ATTRIBUTES = {lang: {each.name: each for each in table} for lang, table in (("de", _GERMAN), ("en", _ENGLISH))}
+ATTRIBUTES = {
+    lang: {each.name: each for each in table} for lang, table in (("de", _GERMAN), ("en", _ENGLISH), ("fr", _FRENCH))
+}
 
 
 def find_attributes(lang: str | None, names: str | Iterable[str]) -> list[Attribute]:

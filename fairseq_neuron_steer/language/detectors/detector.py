@@ -9,7 +9,7 @@ from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.language.detectors.attributes import Label, find_attributes
 from fairseq_neuron_steer.language.pipelines import parse, require_pipeline
 
-_PROPER_NOUN_TAGS = {"NE", "NNP", "NNPS"}
+_PROPER_NOUN_TAGS = {"NE", "NNP", "NNPS", "PROPN"}
 
 
 def tidy_lines(lines: Iterable[str]) -> list[str]:

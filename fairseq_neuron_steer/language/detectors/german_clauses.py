@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.german_verbs import PARTICIPLE_SHAPE
+from fairseq_neuron_steer.language.detectors.parses import children, feature
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -30,14 +31,6 @@ def is_participle(token: Token) -> bool:
 
 def is_clause_break(token: Token) -> bool:
     return token.text in _CLAUSE_BREAKS
-
-
-def feature(token: Token, name: str) -> str | None:
-    return next(iter(token.morph.get(name, None)), None)
-
-
-def children(token: Token, *relations: str) -> list[Token]:
-    return [child for child in token.children if child.dep_ in relations]
 
 
 def clause_after(word: Token) -> list[Token]:

@@ -65,7 +65,7 @@ def _changes(baseline: Comparison) -> Iterator[str]:
     if baseline.emptied:
         yield f"  emptied: {baseline.emptied:,}"
     yield f"  lost a number: {baseline.numbers_lost:,}"
-    unchecked = "not checked (needs --lang de or en, and its spaCy pipeline)"
+    unchecked = "not checked (needs --lang de, en or fr, and its spaCy pipeline)"
     yield f"  lost a name: {unchecked if baseline.names_lost is None else format(baseline.names_lost, ',')}"
 
 
