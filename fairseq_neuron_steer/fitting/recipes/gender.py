@@ -1,0 +1,131 @@
+"""The recipe for `feminine` and `masculine`.
+
+English cannot show the attribute: asked for "the female teacher", a model writes "die weibliche Lehrerin". So each
+wanted translation is the model's own, with the person's noun phrase changed by rule.
+"""
+
+from __future__ import annotations
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from fairseq_neuron_steer.files.pairs import Pair
+from fairseq_neuron_steer.fitting.recipes.gender_sentences import Writer, frames
+from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
+from fairseq_neuron_steer.language.checks.fault import UNKNOWN
+from fairseq_neuron_steer.language.pipelines import parse
+from fairseq_neuron_steer.language.rewriting import german_gender
+from fairseq_neuron_steer.language.rewriting.counterparts import counterparts, question_about
+from fairseq_neuron_steer.language.rewriting.english_people import PRONOUNS, Person, persons
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+_REWRITERS = {"de": german_gender}
+_MOST_READ, _MOST_NEUTRAL, _MOST_WORDS = 9000, 2400, 32
+# The most pairs of each kind. About a third are lost in rewriting.
+_REAL, _SWAPPED, _PUT_IN, _FRAMED, _AIMED = 700, 700, 900, 900, 2000
+_AIMED_SHARE_OF_TEXT = 0.15
+# Frames for each sentence of the text that gave a pair, so that they do not swamp a short text.
+_FRAMES_PER_SENTENCE = 4
+# Of pairs that stay as they are, for each that changes.
+_UNCHANGED = 0.5
+
+
+def material(sentences: Sequence[str], attribute: str, chance: random.Random) -> Material:
+    writer = Writer(attribute, chance)
+    docs = list(parse(some((line for line in sentences if len(line.split()) > 2), _MOST_READ, chance), "en"))
+    people = {doc: persons(doc) for doc in docs}
+    short = [doc for doc in docs if len(doc.text.split()) <= _MOST_WORDS]
+    real = [doc for doc in short if _concerned(people[doc], attribute)]
+    swapped = [writer.with_other_nouns(doc, _concerned(people[doc], attribute)) for doc in real for _ in range(2)]
+    put_in = [line for doc in short if not people[doc] for line in writer.in_place_of_names(doc)]
+    usable = len(real) + len(put_in)
+    lines = [
+        *some((doc.text for doc in real), _REAL, chance),
+        *some(swapped, _SWAPPED, chance),
+        *some(put_in, _PUT_IN, chance),
+    ]
+    pairs = list(_pairs(lines, attribute, _AIMED_SHARE_OF_TEXT, chance))
+    pairs += _framed(writer, attribute, min(1.0, usable * _FRAMES_PER_SENTENCE / (_FRAMED + _AIMED)), chance)
+    return Material(some(pairs, len(pairs), chance), _neutral(people, writer, attribute, chance), usable)
+
+
+def _concerned(people: Sequence[Person], attribute: str) -> list[Person]:
+    """Whom an edit that is not aimed must reach. Nobody, if a pronoun may give someone's gender."""
+    if any(person.gender == "unsure" for person in people):
+        return []
+    return [person for person in people if person.gender in ("open", attribute)]
+
+
+def _pairs(lines: Sequence[str], attribute: str, aimed_share: float, chance: random.Random) -> Iterator[Pair]:
+    for line, doc in zip(lines, parse(lines, "en"), strict=True):
+        people = persons(doc)
+        free = [person for person in people if person.gender in ("open", "unsure", attribute) and person.stands_alone]
+        if free and chance.random() < aimed_share:
+            yield Pair(line, words=frozenset([chance.choice(free).word]))
+        elif _concerned(people, attribute):
+            yield Pair(line)
+
+
+def _framed(writer: Writer, attribute: str, share: float, chance: random.Random) -> Iterator[Pair]:
+    (other,) = set(PRONOUNS) - {attribute}
+    plain = [frame for frame in frames() if not re.search(r"\{h", frame)]
+    lines = [writer.filled(frame, "open") for frame in chance.choices(plain, k=round(_FRAMED * share))]
+    yield from _pairs(lines, attribute, 0.0, chance)
+    several = [frame for frame in frames() if len(re.findall(r"\{(?:one|a|many)\}|[Ss]omeone", frame)) > 1]
+    # A model makes everyone a woman near "she", and a man otherwise, so these give the most to change.
+    pronouns = [attribute, other, "open"]
+    weights = (6, 2, 2) if attribute == "feminine" else (4, 4, 2)
+    chosen = chance.choices(several, k=round(_AIMED * share))
+    lines = [writer.filled(frame, *chance.choices(pronouns, weights)) for frame in chosen]
+    yield from _pairs(lines, attribute, 1.0, chance)
+
+
+def _neutral(people: dict[Doc, list[Person]], writer: Writer, attribute: str, chance: random.Random) -> list[str]:
+    left = [doc for doc in people if all(person.gender not in ("open", "unsure", attribute) for person in people[doc])]
+    # Lines that look like those to be edited teach the most.
+    alike = [doc.text for doc in left if people[doc] or any(w.tag_ == "NNS" or w.text.endswith("er") for w in doc)]
+    lines = some(alike, _MOST_NEUTRAL * 3 // 4, chance)
+    lines += some((doc.text for doc in left), _MOST_NEUTRAL - len(lines), chance)
+    return list(dict.fromkeys([*lines, *map(writer.without_open_gender, frames())]))
+
+
+def names_open_person(doc: Doc) -> bool:
+    """Whether an English line may name someone whose gender it leaves open."""
+    return any(person.gender in ("open", "unsure") for person in persons(doc))
+
+
+def rewrite(pairs: Sequence[Pair], attribute: str, translate: Translate, target_lang: str) -> list[str | None]:
+    rewriter = _REWRITERS[target_lang]
+    sources = [pair.source for pair in pairs]
+    plain, people = translate(sources), [persons(doc) for doc in parse(sources, "en")]
+    questions = list(dict.fromkeys(question_about(person) for each in people for person in each))
+    answers = dict(zip(questions, translate(questions), strict=True))
+    # A model may lack a rare capital, as t5-small does "Ä".
+    written = set("".join([*plain, *answers.values()]))
+    wanted: list[str | None] = []
+    for pair, everyone, doc in zip(pairs, people, parse(plain, target_lang), strict=True):
+        chosen = [p for p in everyone if p.word in pair.words] if pair.words else _concerned(everyone, attribute)
+        candidates = rewriter.people(doc)
+        found = counterparts(everyone, [answers[question_about(person)] for person in everyone], doc, candidates)
+        # Some nouns, such as "Mitglied", serve for anyone.
+        nouns = {found[p]: p.is_plural for p in chosen if p in found and found[p] in candidates}
+        is_sure = nouns and all(person in found for person in chosen) and UNKNOWN not in doc.text
+        line = rewriter.regender(doc, nouns, attribute, pair.source) if is_sure else None
+        can_write = line and all(letter.isascii() or letter.islower() for letter in set(line) - written)
+        wanted.append(line if can_write else None)
+    return _with_few_unchanged(wanted, plain)
+
+
+def _with_few_unchanged(wanted: Sequence[str | None], plain: Sequence[str]) -> list[str | None]:
+    """Most people are men already in a plain translation, and such pairs would crowd out those that teach."""
+    unchanged = [index for index, line in enumerate(wanted) if line == plain[index]]
+    changed = sum(line is not None for line in wanted) - len(unchanged)
+    surplus = set(unchanged[1 + round(changed * _UNCHANGED) :])
+    return [None if index in surplus else line for index, line in enumerate(wanted)]
+
+
+RECIPE = Recipe(material, rewrite)
