@@ -12,40 +12,20 @@ from typing import TYPE_CHECKING
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors.french_verbs import AVOIR, ETRE, PARTICIPLE_SHAPE
 from fairseq_neuron_steer.language.detectors.parses import children, feature, neighbour
+from fairseq_neuron_steer.language.paraphrase.words import wordset
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 SUBJECT_PRONOUNS = {"je", "j'", "tu", "il", "elle", "on", "nous", "vous", "ils", "elles", "ce", "c'", "ça", "cela"}
 # What may stand between a subject and its verb.
-CLITICS = set(
-    ["ne", "n'", "me", "m'", "te", "t'", "se", "s'", "le", "la", "les", "l'", "lui", "leur", "y", "en", "nous", "vous"]
-)
+CLITICS = wordset("ne n' me m' te t' se s' le la les l' lui leur y en nous vous")
 _ONLY_SUBJECTS = {"je", "j'", "tu", "il", "on", "ils", "c'"}
 _ONLY_BEFORE_VERBS = {"ne", "n'", "me", "m'", "te", "t'", "se"}
 _SURELY_FINITE = re.compile(r"suis|es|êtes|sont|étai(s|t|ent)|ser(a|ont|ait|aient)|fut|furent|ai|a|avez|avons|ont|vont")
 _FINITE_SHAPE = re.compile(r"\w*([^r]e|[^aeiou]re|[sdtxa]|ai|ez|[aeou]re)")
 _NOT_VERBS = {"pas", "plus", "jamais", "rien", "vous", "nous", "les", "le", "la", "ne", "me", "te", "se", "que", "de"}
-_ADVERBS = set(
-    [
-        "pas",
-        "plus",
-        "jamais",
-        "rien",
-        "tout",
-        "tous",
-        "toutes",
-        "bien",
-        "déjà",
-        "toujours",
-        "que",
-        "qu'",
-        "donc",
-        "même",
-        "beaucoup",
-        "eux-mêmes",
-    ]
-)
+_ADVERBS = wordset("pas plus jamais rien tout tous toutes bien déjà toujours que qu' donc même beaucoup eux-mêmes")
 _SUBORDINATE = ("advcl", "acl", "acl:relcl", "ccomp", "csubj")
 _SENTENCE_ENDS = {".", "!", "?", ":", ";", "…", "..."}
 _LONGEST_INSERTION = 8

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors.parses import feature
+from fairseq_neuron_steer.language.paraphrase.words import wordset
 
 if TYPE_CHECKING:
     from spacy.tokens import Token
@@ -17,24 +18,7 @@ _FEMININE = {"la", "une", "cette", "ma", "ta", "sa", "aucune", "quelle"}
 # Before a vowel these go with either gender: "son amie".
 _POSSESSIVES = {"mon", "ton", "son"}
 _SINGULAR = _MASCULINE | _FEMININE | _POSSESSIVES | {"l'", "notre", "votre", "leur", "chaque"}
-_PLURAL = set(
-    [
-        "les",
-        "des",
-        "ces",
-        "aux",
-        "mes",
-        "tes",
-        "ses",
-        "nos",
-        "vos",
-        "leurs",
-        "plusieurs",
-        "quelques",
-        "certains",
-        "certaines",
-    ]
-)
+_PLURAL = wordset("les des ces aux mes tes ses nos vos leurs plusieurs quelques certains certaines")
 DETERMINERS = _SINGULAR | _PLURAL
 
 _WOMAN = re.compile(r"(femme|dame|madame|mme|fille|mère|s(œ|oe)ur|tante|reine|nièce|épouse|hôtesse|copine)s?")
