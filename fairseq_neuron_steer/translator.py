@@ -31,7 +31,7 @@ from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing, log_prob
 from fairseq_neuron_steer.files.errors import UserError, notify
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.files.process import ignore_fairseqs_warnings
-from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir
+from fairseq_neuron_steer.modeling.folders import ModelFolder, import_user_dir, model_flags
 from fairseq_neuron_steer.modeling.saved_task import task_settings
 from fairseq_neuron_steer.modeling.sources import control_tokens, segmented
 from fairseq_neuron_steer.modeling.wrapping import mix_in
@@ -94,6 +94,8 @@ class Translator(SteerableHub):
             cfg, task, models = folder.load()
         translator = cls(cfg, task, [member.to(place) for member in models], settings.precision, fast_path)
         translator.folder = folder
+        members = [file.name if checkpoint or len(models) > 1 else None for file in folder.checkpoints]
+        translator.engine.origins = [model_flags(model, user_dir, checkpoint=each, **splitting) for each in members]
         return translator
 
     @property

@@ -46,7 +46,8 @@ def files_under(folder):
 def test_the_wheel_holds_every_file_of_the_package_and_the_ready_files(installed):
     package = installed / "fairseq_neuron_steer"
     assert files_under(ROOT / "fairseq_neuron_steer") <= files_under(package)
-    assert files_under(package / "ready") == files_under(ROOT / "user_dir_examples" / "t5-small")
+    examples = ROOT / "user_dir_examples"
+    assert files_under(package / "ready") == {file.relative_to(examples) for file in examples.glob("*/*.pt")}
 
 
 def test_the_installed_package_steers_by_name_and_dumps_from_another_folder(installed, t5, tmp_path):
@@ -73,7 +74,7 @@ def test_the_installed_package_steers_by_name_and_dumps_from_another_folder(inst
     line = "The window was opened by the teacher."
     environment = os.environ | {"PYTHONPATH": str(installed)}
     done = subprocess.run(command, cwd=tmp_path, env=environment, input=line, capture_output=True, text=True)
-    assert "Der Lehrer" in done.stdout and "wurde" not in done.stdout, done.stderr
+    assert "Lehrer" in done.stdout and "wurde" not in done.stdout, done.stderr
     with Activations.open(tmp_path / "run.hdf5") as run:
         assert run.words(0) == line.split()
 

@@ -60,7 +60,6 @@ class Checker:
         start: int = 0,
     ) -> Iterator[LineRequest]:
         interventions = [each for own in plan.nested() for each in own.interventions]
-        wishes.refuse_other_language(interventions, self._languages[1])
 
         def request(index: int, line: str | Sentence) -> LineRequest:
             if isinstance(line, Sentence):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
 from dataclasses import replace
 
 from fairseq_neuron_steer.checking.splitting import Part
@@ -12,7 +11,6 @@ from fairseq_neuron_steer.edits.steering import FileEdit
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.checks.attributes import RULES
 from fairseq_neuron_steer.language.checks.case import Wish
-from fairseq_neuron_steer.language.languages import short_code
 
 
 def attribute_of(intervention: Intervention) -> str | None:
@@ -30,15 +28,6 @@ def why_experiment(aims: Aims) -> str | None:
         if each.edit.steering.attribute not in RULES:
             return f"there is no detector for {each.edit.steering.attribute}"
     return None
-
-
-def refuse_other_language(interventions: Iterable[Intervention], target_lang: str) -> None:
-    for edit in (each.edit for each in interventions if isinstance(each.edit, FileEdit)):
-        if (own := edit.steering.target_lang) and short_code(own) != target_lang:
-            raise UserError(
-                f"{edit.name} was fitted for the target language '{own}', and this run is into '{target_lang}'; "
-                "fit a file for that language, or add --raw to apply it unchecked"
-            )
 
 
 def refuse_contradictions(aims: Aims) -> None:

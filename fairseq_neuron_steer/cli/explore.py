@@ -24,11 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fairseq_neuron_steer.reports.explorer import write_explorer
+    from fairseq_neuron_steer.reports.explorer import model_of, write_explorer
 
     refuse_overwriting([args.output], [args.activations, *args.ranking, args.neurons])
-    rankings = load_rankings(args.ranking)
     with Activations.open(args.activations, args.site, args.member) as recorded:
+        rankings = load_rankings(args.ranking, model_of(recorded))
         neurons = _neurons(args.neurons, recorded) if args.neurons else []
         profiles = write_explorer(recorded, args.output, rankings, neurons, args.sentences)
     if not profiles.is_whole:

@@ -1,18 +1,26 @@
-"""What edits and records know of a model: its sites, their shapes, and its fingerprint."""
+"""What edits and records know of a model: its sites, their shapes, its fingerprint and its target language."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError, notify
+from fairseq_neuron_steer.text.language_codes import matching_languages
 
 DEFAULT_SITE = "layer"
 ENCODER_SITES = (DEFAULT_SITE, "embedding", "heads", "attention", "residual", "ffn", "ffn-output", "final")
 DECODER_SITES = (*(f"decoder-{site}" for site in ENCODER_SITES), "cross-heads", "cross-attention")
 SITES = ENCODER_SITES + DECODER_SITES
 
+# Tense is settled on the English side, so these edits act in French too, whatever language they were fitted for.
+_CARRIED_OVER = {"past": ["fr"], "present": ["fr"]}
+
 Shape = tuple[int, int]
+
+
+_notify_once = functools.cache(notify)
 
 
 def site_name(text: str) -> str:
@@ -46,9 +54,28 @@ class ModelInfo:
     stream: Collection[str] = field(default=(), repr=False)
     # How many tokens the encoder puts in front of a sentence, as T5 does its task.
     prefix: int = field(default=0, repr=False)
+    target_lang: str | None = field(default=None, compare=False)
+    # What loads it on a command line, for messages.
+    flags: str = field(default="--model MODEL", compare=False, repr=False)
 
     def made(self, fingerprint: str | None) -> bool:
         return fingerprint == self.fingerprint or bool(fingerprint and self.alias and fingerprint == self.alias())
+
+    def writes(self, lang: str | None) -> bool:
+        """True also where either language is unknown."""
+        return not lang or not self.target_lang or bool(matching_languages(lang, [self.target_lang]))
+
+    def can_use(self, attribute: str | None, fitted_lang: str | None) -> bool:
+        return any(map(self.writes, [fitted_lang, *_CARRIED_OVER.get(attribute or "", ())]))
+
+    def check_language(self, name: str, attribute: str | None, fitted_lang: str | None, any_model: bool) -> None:
+        """Refuse an edit that was fitted for another target language, where it would do nothing, or harm."""
+        if any_model or self.writes(fitted_lang):
+            return
+        fact = f"{name} was fitted for the target language '{fitted_lang}', and this run is into '{self.target_lang}'"
+        if not self.can_use(attribute, fitted_lang):
+            raise UserError(f"{fact}; use a file for that language, or pass --steer-any-model to try this one")
+        _notify_once(f"{fact}, where it is less reliable")
 
     def shape(self, site: str = DEFAULT_SITE) -> Shape:
         if site not in self.shapes:
@@ -70,3 +97,8 @@ class ModelInfo:
                 f"{name} was made for another model (fingerprint {fingerprint}, not {self.fingerprint}); "
                 f"make one for {own}{remedy}"
             )
+
+
+def makers_of(fingerprint: str | None, models: Sequence[ModelInfo]) -> Sequence[int]:
+    """The members with this fingerprint; if there is none, all, for `ModelInfo.check` to refuse or accept."""
+    return [number for number, model in enumerate(models) if model.made(fingerprint)] or range(len(models))

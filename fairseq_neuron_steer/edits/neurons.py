@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo, site_name
-from fairseq_neuron_steer.edits.steering import load_ranking, ready_files
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo, makers_of, site_name
+from fairseq_neuron_steer.edits.ready import is_ready_name, members_with
+from fairseq_neuron_steer.edits.steering import load_ranking
 from fairseq_neuron_steer.files import formats
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.lines import read_lines
@@ -26,10 +28,12 @@ _HOW = "write layer:unit entries such as 2:117,5:0-63, ffn/2:117 or heads/3:h5"
 Neurons = dict[str, Tensor]
 
 
-def fingerprint_of(spec: Any) -> str | None:
-    """Whose neurons these are, where `spec` takes them from a ranking."""
+def owners_of(spec: Any, models: Sequence[ModelInfo], any_model: bool = False) -> Sequence[int]:
+    """The members of an ensemble whose neurons these are: all, unless `spec` takes them from a ranking."""
     part = _ranking_part(spec) if isinstance(spec, str | os.PathLike) else None
-    return part and load_ranking(part["path"]).fingerprint
+    if part and is_ready_name(part["path"]):
+        return members_with(part["path"], models, any_model)
+    return makers_of(part and load_ranking(part["path"]).fingerprint, models)
 
 
 def parse_neurons(
@@ -42,7 +46,7 @@ def parse_neurons(
     if os.path.isfile(text):
         return _from_file(text, model, site, encoding)
     if part := _ranking_part(text):
-        ranking = load_ranking(part["path"])
+        ranking = load_ranking(part["path"], model, any_model)
         model.check(part["path"], ranking.site, ranking.shape, ranking.fingerprint, any_model)
         return {ranking.site: torch.from_numpy(ranking.select(part["amount"], (part["order"] or "top").lower()))}
     if missing := re.match(r"(.*\.[A-Za-z]+)(:|$)", text):
@@ -56,7 +60,7 @@ def parse_neurons(
 
 def _ranking_part(spec: Any) -> re.Match[str] | None:
     part = _RANKING_PART.fullmatch(str(spec).strip())
-    return part if part and (os.path.isfile(part["path"]) or part["path"] in ready_files()) else None
+    return part if part and (os.path.isfile(part["path"]) or is_ready_name(part["path"])) else None
 
 
 def _from_file(path: str, model: ModelInfo, site: str, encoding: str) -> Neurons:

@@ -14,9 +14,10 @@ from torch import Tensor
 from fairseq_neuron_steer.edits.aiming import Aim, WordNumbers, inline_aims
 from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS, Aims, Edit, Intervention
 from fairseq_neuron_steer.edits.methods import METHODS
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo
-from fairseq_neuron_steer.edits.neurons import fingerprint_of, parse_neurons
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo, makers_of
+from fairseq_neuron_steer.edits.neurons import owners_of, parse_neurons
 from fairseq_neuron_steer.edits.patching import Donors
+from fairseq_neuron_steer.edits.ready import is_ready_name, members_with
 from fairseq_neuron_steer.edits.settings import SteeringSettings
 from fairseq_neuron_steer.edits.steering import FileEdit, Steering, load_ranking
 from fairseq_neuron_steer.files.errors import UserError, located
@@ -38,9 +39,8 @@ class Plan:
     def build(cls, settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str = "utf-8") -> Plan:
         added = []
         for index, source in enumerate(settings.vectors):
-            vector = _load_vector(source)
-            name = vector.name if isinstance(source, Steering | Edit | Tensor) else str(source)
-            for member in _members_of(vector, name, models, settings.any_model):
+            for member, vector in _by_member(source, models, settings.any_model).items():
+                name = _name(source, vector)
                 edit, neurons, strength = _addition(vector, name, settings, index, models[member], encoding)
                 added.append(Intervention(member, edit.site, neurons, strength, edit))
         for member in range(len(models)):
@@ -117,39 +117,45 @@ class Plan:
         )
 
 
-def _load_vector(source: Any) -> Steering | Edit:
+def _by_member(source: Any, models: Sequence[ModelInfo], any_model: bool) -> dict[int, Steering | Edit]:
+    """What a --steer-vector is for each member of an ensemble that it belongs to."""
+    if is_ready_name(source) and source not in REGISTERED_EDITS:
+        return {
+            each: Steering.load(source, models[each], any_model)
+            for each in members_with(str(source), models, any_model)
+        }
+    vector = _load_vector(source, models[0])
+    if isinstance(vector, Edit):
+        return dict.fromkeys(range(len(models)), vector)
+    if vector.fingerprint is None and len({model.fingerprint for model in models}) > 1 and not any_model:
+        raise UserError(
+            f"{_name(source, vector)} names no model, and an ensemble's members have unrelated neurons; "
+            "fit a file for each member, or pass --steer-any-model to add it to all"
+        )
+    return dict.fromkeys(makers_of(vector.fingerprint, models), vector)
+
+
+def _load_vector(source: Any, model: ModelInfo) -> Steering | Edit:
     if isinstance(source, Steering | Edit):
         return source
     if isinstance(source, Tensor):
         # The tensor itself, so that a gradient reaches it.
         steering = Steering.from_tensor(source)
         return replace(steering, tensors={"vector": source}) if source.requires_grad else steering
-    return REGISTERED_EDITS.get(str(source)) or Steering.load(source)
+    return REGISTERED_EDITS.get(str(source)) or Steering.load(source, model)
 
 
-def _members_of(vector: Steering | Edit, name: str, models: Sequence[ModelInfo], any_model: bool) -> Sequence[int]:
-    if isinstance(vector, Edit):
-        return range(len(models))
-    if vector.fingerprint is None and len({model.fingerprint for model in models}) > 1 and not any_model:
-        raise UserError(
-            f"{name} names no model, and an ensemble's members have unrelated neurons; "
-            "fit a file for each member, or pass --steer-any-model to add it to all"
-        )
-    members = _matching(vector.fingerprint, models)
-    for member in members:
-        models[member].check(name, vector.site, vector.shape, vector.fingerprint, any_model)
-    return members
-
-
-def _matching(fingerprint: str | None, models: Sequence[ModelInfo]) -> Sequence[int]:
-    """The members with this fingerprint; if there is none, all, for `ModelInfo.check` to refuse or accept."""
-    return [number for number, model in enumerate(models) if model.made(fingerprint)] or range(len(models))
+def _name(source: Any, vector: Steering | Edit) -> str:
+    return vector.name if isinstance(source, Steering | Edit | Tensor) else str(source)
 
 
 def _addition(
     vector: Steering | Edit, name: str, settings: SteeringSettings, index: int, model: ModelInfo, encoding: str
 ) -> tuple[Edit, Tensor, float]:
     """The edit, its neurons and its strength."""
+    if isinstance(vector, Steering):
+        model.check(name, vector.site, vector.shape, vector.fingerprint, settings.any_model)
+        model.check_language(name, vector.attribute, vector.target_lang, settings.any_model)
     site, shape = vector.site, model.shape(vector.site)
     seed = settings.of_vector(index, "seed", 0)
     neurons = torch.ones(shape, dtype=torch.bool)
@@ -168,7 +174,7 @@ def _addition(
         source = settings.of_vector(index, "ranking", getattr(vector, "ranking", None))
         if source is None:
             raise UserError(f"{name} has no ranking for --steer-topk; add --steer-ranking FILE")
-        ranking = load_ranking(source)
+        ranking = load_ranking(source, model, settings.any_model)
         with located("--steer-topk"):
             _check_site(ranking.site, site, name)
             model.check(str(source), site, ranking.shape, ranking.fingerprint, settings.any_model)
@@ -215,7 +221,7 @@ def _held(settings: SteeringSettings, models: Sequence[ModelInfo], encoding: str
     held: list[Intervention] = []
     for flag, spec, value in wanted:
         with located(flag):
-            for member in _matching(fingerprint_of(spec), models):
+            for member in owners_of(spec, models, settings.any_model):
                 masks = parse_neurons(spec, models[member], DEFAULT_SITE, encoding, settings.any_model)
                 for site, mask in masks.items():
                     others = (each for each in held if (each.member, each.site) == (member, site))
@@ -229,7 +235,7 @@ def _patched(settings: SteeringSettings, models: Sequence[ModelInfo], encoding: 
     masks: dict[tuple[int, str], Tensor] = {}
     with located("--patch-neurons"):
         for spec in settings.patch:
-            for member in _matching(fingerprint_of(spec), models):
+            for member in owners_of(spec, models, settings.any_model):
                 for site, mask in parse_neurons(
                     spec, models[member], DEFAULT_SITE, encoding, settings.any_model
                 ).items():

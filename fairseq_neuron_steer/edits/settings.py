@@ -6,7 +6,7 @@ import argparse
 import difflib
 import math
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from fairseq_neuron_steer.edits.model_info import (
     site_name,
 )
 from fairseq_neuron_steer.edits.ranking import ORDERS, Amount
+from fairseq_neuron_steer.edits.ready import is_ready_name, locate, members_with
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.text.ranges import split_entries
 
@@ -176,7 +177,7 @@ class SteeringSettings(_Settings):
     patch: Any = _setting("patch-neurons", "give these the values that they have on the donor line", (), **_NEURONS)
     inline: bool = _setting("steer-inline", "a line may start with its own settings and a tab: feminine=1@2", False)
     any_model: bool = _setting(
-        "steer-any-model", "accept files made for another model, such as a fine-tuned copy", False
+        "steer-any-model", "accept files made for another model, such as a fine-tuned copy, or language", False
     )
 
     def __post_init__(self) -> None:
@@ -210,10 +211,22 @@ class SteeringSettings(_Settings):
 
     def files(self) -> list[str]:
         """The existing files that these settings read, a ranking behind "FILE:10%" included."""
+        return list(filter(os.path.isfile, self._sources()))
+
+    def ready_files(self, models: Sequence[ModelInfo]) -> list[str]:
+        """The files that their ready names stand for."""
+        names = filter(is_ready_name, self._sources())
+        return [
+            str(locate(name, models[each], self.any_model))
+            for name in names
+            for each in members_with(name, models, self.any_model)
+        ]
+
+    def _sources(self) -> list[str]:
         specs = [*self.vectors, *self.ranking, *self.mask, self.words, *self.ablate, *(spec for spec, _ in self.set)]
         specs += [self.patch_from, *self.patch]
         texts = [str(spec) for spec in specs if isinstance(spec, str | os.PathLike)]
-        return [path for text in texts for cuts in range(3) if os.path.isfile(path := text.rsplit(":", cuts)[0])]
+        return [text.rsplit(":", cuts)[0] for text in texts for cuts in range(3)]
 
     def of_vector(self, index: int, name: str, default: Any = None) -> Any:
         values = getattr(self, name)

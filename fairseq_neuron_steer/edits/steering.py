@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import io
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,34 +12,13 @@ from torch import Tensor
 
 from fairseq_neuron_steer.edits.interventions import Edit
 from fairseq_neuron_steer.edits.methods import METHODS, OPTIONAL_SHAPES
-from fairseq_neuron_steer.edits.model_info import Shape
+from fairseq_neuron_steer.edits.model_info import ModelInfo, Shape
 from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.edits.ready import is_ready_name, locate
 from fairseq_neuron_steer.files import formats
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.files.output import replacing
-
-_PACKAGE = Path(__file__).resolve().parent.parent
-# A wheel carries the ready files inside the package; a clone has them beside it.
-_READY_FOLDERS = (_PACKAGE / "ready", _PACKAGE.parent / "user_dir_examples" / "t5-small")
-
-
-def ready_files() -> dict[str, Path]:
-    """The steering files that come with the package, by name."""
-    return {file.stem: file for folder in _READY_FOLDERS for file in sorted(folder.glob("*.pt"))}
-
-
-def locate(path: PathLike) -> Path:
-    """The steering file at `path`, or the ready one of that name."""
-    if os.path.isfile(path):
-        return Path(path)
-    ready = ready_files()
-    if str(path) not in ready:
-        raise UserError(
-            f"{path}: no such steering file; check the path, give the --user-dir that registers it, "
-            f"or name one of t5-small's: {', '.join(ready)}"
-        )
-    return ready[str(path)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,9 +105,9 @@ class Steering:
             scratch.write_bytes(buffer.getvalue())
 
     @classmethod
-    def load(cls, path: PathLike) -> Steering:
-        """Read a steering file, a bare tensor, or a ready file given by name."""
-        file = locate(path)
+    def load(cls, path: PathLike, model: ModelInfo | None = None, any_model: bool = False) -> Steering:
+        """Read a steering file, a bare tensor, or by name a ready file of `model` (default: t5-small into German)."""
+        file = locate(path, model, any_model)
         content = formats.load_tensors(file)
         remedy = "make one with neuron-steer fit"
         if not isinstance(content, Tensor):
@@ -145,7 +122,11 @@ class Steering:
                 content["fingerprint"],
                 content["ranking_method"],
             )
-            return cls(content["method"], content["tensors"], ranking, content["notes"], file.stem)
+            # Half precision is for storage. Widened here, it is not widened again for every batch.
+            tensors = {
+                key: each.float() if each.is_floating_point() else each for key, each in content["tensors"].items()
+            }
+            return cls(content["method"], tensors, ranking, content["notes"], file.stem)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise UserError(f"{path} cannot be used: {error}; {remedy}") from None
 
@@ -158,9 +139,9 @@ class FileEdit(Edit):
     is_whole: bool
 
 
-def load_ranking(source: Ranking | PathLike) -> Ranking:
+def load_ranking(source: Ranking | PathLike, model: ModelInfo | None = None, any_model: bool = False) -> Ranking:
     """A ranking file, or the ranking inside a steering file."""
     if isinstance(source, Ranking):
         return source
-    is_steering = str(source).lower().endswith((".pt", ".npy")) or str(source) in ready_files()
-    return Steering.load(source).ranking if is_steering else Ranking.load(source)
+    is_steering = str(source).lower().endswith((".pt", ".npy")) or is_ready_name(source)
+    return Steering.load(source, model, any_model).ranking if is_steering else Ranking.load(source)

@@ -30,9 +30,11 @@ from fairseq_neuron_steer.engine.fast_path import (
 )
 from fairseq_neuron_steer.engine.packed import can_be_packed
 from fairseq_neuron_steer.engine.requests import Request, Result, Search
+from fairseq_neuron_steer.files import shell
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.modeling import sites
 from fairseq_neuron_steer.modeling.encoder import wrap_model
+from fairseq_neuron_steer.modeling.saved_task import languages_of
 from fairseq_neuron_steer.modeling.sources import Sample, Sources
 from fairseq_neuron_steer.modeling.targets import Targets
 from fairseq_neuron_steer.records.recording import BatchRecorder, Tape
@@ -45,6 +47,8 @@ class Engine:
 
     # Set by a command, whose models nothing else can change, so that they are not checked at every call.
     owns_models = False
+    # For each member, the flags of neuron-steer that load it, where they are known.
+    origins: Sequence[str] = ()
 
     def __init__(
         self,
@@ -73,8 +77,13 @@ class Engine:
         return Targets(self.task)
 
     def describe(self) -> list[ModelInfo]:
-        """Each member's sites and fingerprint, as its weights are now."""
-        return [sites.describe(model.encoder, getattr(model, "decoder", None)) for model in self.models]
+        """Each member's sites, target language and fingerprint, as its weights are now."""
+        return [self._described(*each) for each in itertools.zip_longest(self.models, self.origins)]
+
+    def _described(self, model: Any, origin: str | None) -> ModelInfo:
+        source, target = languages_of(self.task, model)
+        info = sites.describe(model.encoder, getattr(model, "decoder", None))
+        return replace(info, target_lang=target, flags=f"{origin or info.flags} {shell.flags(s=source, t=target)}")
 
     def fast_path(self) -> FastPath | None:
         """For the weights as they are now. A call asks once."""

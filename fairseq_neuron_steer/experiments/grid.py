@@ -15,8 +15,8 @@ from typing import Any
 from yaml import Node
 
 from fairseq_neuron_steer.edits.interventions import REGISTERED_EDITS
+from fairseq_neuron_steer.edits.ready import is_ready_name
 from fairseq_neuron_steer.edits.settings import SteeringSettings
-from fairseq_neuron_steer.edits.steering import ready_files
 from fairseq_neuron_steer.experiments.text_yaml import at, by_key, is_nothing, listed, one, switch
 from fairseq_neuron_steer.files.errors import UserError
 
@@ -110,12 +110,8 @@ def _matches(pattern: str, folder: Path) -> list[str]:
 
 
 def _file_or_name(text: str, folder: Path) -> str:
-    if not os.path.isfile(beside(folder, text)):
-        if text in REGISTERED_EDITS:
-            return text
-        if text in ready_files():
-            return str(ready_files()[text])
-    return existing_file(folder, text)
+    is_name = text in REGISTERED_EDITS or is_ready_name(text)
+    return text if is_name and not os.path.isfile(beside(folder, text)) else existing_file(folder, text)
 
 
 def _neurons(text: str, folder: Path) -> str:

@@ -100,6 +100,8 @@ class Sweep:
             detector = Detector(lang, config.detect) if config.detect else None
         self._read(runner)
         keys = [self._prepare(point, runner)[0] for point in progress(config.points, "checking", unit="point")]
+        ready = {file for point in config.points for file in point.settings.ready_files(self._members)}
+        self._file_digests |= {file: file_digest(file) for file in sorted(ready)}
         points: dict[str, Point] = {}
         for key, point in zip(keys, config.points, strict=True):
             points.setdefault(key, point)

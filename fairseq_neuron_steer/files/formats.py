@@ -85,6 +85,14 @@ def _is_intact(path: PathLike) -> bool:
         return False
 
 
+def peek(path: PathLike) -> Any:
+    """The data in a PyTorch file, whose tensors are not read until they are used."""
+    import torch
+
+    with unpickling(path):
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+
+
 def load_tensors(path: PathLike) -> Any:
     """The data in a PyTorch file, or the array in a .npy file as a tensor."""
     import numpy as np

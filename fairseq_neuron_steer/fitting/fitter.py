@@ -47,7 +47,7 @@ def fit(
     A `ranking`, such as a trace's, picks the site and the neurons of a clamp or a mean difference.
     Other keywords are the fields of `FitSettings`, and messages call the pairs `name`.
     """
-    ranked = None if ranking is None else load_ranking(ranking)
+    ranked = None if ranking is None else load_ranking(ranking, model.info)
     if ranked:
         settings.setdefault("site", ranked.site)
     chosen, model = FitSettings(**settings), model.with_plan(model.plan)

@@ -14,6 +14,7 @@ from fairseq import checkpoint_utils, utils
 from fairseq.dataclass.configs import GenerationConfig
 from omegaconf import OmegaConf
 
+from fairseq_neuron_steer.files import shell
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
 from fairseq_neuron_steer.modeling import manifest
@@ -102,8 +103,17 @@ class ModelFolder:
         return cfg, task, models
 
 
+def model_flags(model: PathLike, user_dir: str | None, **keywords: object) -> str:
+    """The flags of neuron-steer that load this model, but for its languages."""
+    return shell.flags(model=model, **keywords, user_dir=None if _is_this_package(user_dir) else user_dir)
+
+
+def _is_this_package(user_dir: str | None) -> bool:
+    return user_dir is not None and os.path.basename(os.path.normpath(user_dir)) == __name__.partition(".")[0]
+
+
 def import_user_dir(user_dir: str | None) -> None:
-    if user_dir is not None and os.path.basename(os.path.normpath(user_dir)) == __name__.partition(".")[0]:
+    if _is_this_package(user_dir):
         return
     try:
         utils.import_user_module(Namespace(user_dir=user_dir))

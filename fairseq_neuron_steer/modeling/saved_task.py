@@ -37,6 +37,13 @@ def task_settings(task: Any) -> Any:
     return getattr(task, "args", None) or task.cfg
 
 
+def languages_of(task: Any, model: Any) -> tuple[str | None, str | None]:
+    """T5's prefix decides its target language, whatever the data's files are called."""
+    source, target = (getattr(task_settings(task), name, None) for name in ("source_lang", "target_lang"))
+    own = getattr(model.encoder, "prefix_lang", None) or target
+    return source if own == target else None, own
+
+
 def task_name(settings: Any) -> str:
     return getattr(settings, "_name", None) or settings.task
 

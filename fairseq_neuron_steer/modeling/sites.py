@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -183,7 +183,7 @@ def describe(encoder: nn.Module, decoder: Any = None) -> ModelInfo:
             if site.needs is None or getattr(owners[0], site.needs, None) is not None:
                 shapes[name] = len(owners), site.width(owners[0])
                 heads |= {name: site.heads(owners[0])} if site.heads else {}
-    alias, prefix = partial(fingerprint_with_copies, encoder), len(getattr(encoder, "task_prefix", ()))
+    alias, prefix = cache(partial(fingerprint_with_copies, encoder)), len(getattr(encoder, "task_prefix", ()))
     return ModelInfo(
         fingerprint(encoder), shapes, alias, heads=heads, stream=architecture_of(encoder).stream, prefix=prefix
     )

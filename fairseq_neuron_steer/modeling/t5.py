@@ -191,7 +191,7 @@ class T5Encoder(FairseqEncoder):
         self.position_bias = RelativeBias(cfg, bidirectional=True)
         self.layers = nn.ModuleList(_EncoderLayer(cfg) for _ in range(cfg.encoder_depth))
         self.layer_norm = _Norm(cfg)
-        self.task_prefix = list(cfg.task_prefix)
+        self.task_prefix, self.prefix_lang = list(cfg.task_prefix), cfg.prefix_lang
         self.max_length = cfg.max_length
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> EncoderOut:

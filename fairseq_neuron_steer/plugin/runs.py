@@ -24,6 +24,7 @@ from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import input_name, is_rereadable, read_lines
 from fairseq_neuron_steer.files.output import refuse_overwriting, text_output
 from fairseq_neuron_steer.modeling.checkpoints import check_finite
+from fairseq_neuron_steer.modeling.folders import model_flags
 from fairseq_neuron_steer.modeling.sources import Sample, Sources
 from fairseq_neuron_steer.plugin.replace_unk import UnknownWords
 from fairseq_neuron_steer.plugin.task import Route, SteeredTask
@@ -56,6 +57,7 @@ class Run:
         self.sources = Sources(self.task, self.models, steps)
         self.engine = Engine(self.task, self.models, self.sources, flags.run, self.cfg.generation)
         self.engine.owns_models = True
+        self.engine.origins = [model_flags(path, self.cfg.common.user_dir) for path in self.paths]
         self._notices = Notices(self.sources)
         self.unknown_words = UnknownWords(self._replace_unk, self.task.target_dictionary) if self._replace_unk else None
         if flags.steering.has_edits:

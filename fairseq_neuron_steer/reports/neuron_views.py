@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, Shape
+from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE, ModelInfo, Shape
 from fairseq_neuron_steer.edits.ranking import Ranking
 
 RESPONDERS = 8
@@ -38,11 +38,11 @@ def site_view(site: str, shape: Shape) -> dict[str, Any]:
     return {"name": site, "prefix": "" if site == DEFAULT_SITE else f"{site}/", "shape": list(map(int, shape))}
 
 
-def load_rankings(paths: Sequence[str]) -> dict[str, Ranking]:
+def load_rankings(paths: Sequence[str], model: ModelInfo) -> dict[str, Ranking]:
     """Named by their files and methods. A page is passed on, so the names leave out its author's folders."""
     rankings: dict[str, Ranking] = {}
     for path in dict.fromkeys(paths):
-        ranking = _load(path)
+        ranking = _load(path, model)
         name = stem = Path(path).stem if Path(path).stem != "ranking" else ranking.method or "ranking"
         number = 1
         while name in rankings:
@@ -51,10 +51,10 @@ def load_rankings(paths: Sequence[str]) -> dict[str, Ranking]:
     return rankings
 
 
-def _load(path: str) -> Ranking:
+def _load(path: str, model: ModelInfo) -> Ranking:
     if path.lower().endswith(".json"):
         return Ranking.load(path)
     # Only a steering file's ranking is worth the wait for torch.
     from fairseq_neuron_steer.edits.steering import load_ranking
 
-    return load_ranking(path)
+    return load_ranking(path, model)

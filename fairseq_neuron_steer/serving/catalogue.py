@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from fairseq_neuron_steer.edits.aiming import WordNumbers
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.edits.ready import is_ready_name, ready_files
 from fairseq_neuron_steer.edits.settings import SteeringSettings, finite_number
-from fairseq_neuron_steer.edits.steering import FileEdit, ready_files
-from fairseq_neuron_steer.engine.requests import Search
+from fairseq_neuron_steer.edits.steering import FileEdit
 from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.serving.schemas import Translate
 from fairseq_neuron_steer.text.ranges import parse_range
@@ -27,14 +26,8 @@ class Catalogue:
 
     def __init__(self, model: Translator, vectors: Sequence[str], rankings: Mapping[str, Ranking]) -> None:
         self.info = model.info
-        self.sources: dict[str, str] = {}
-        self._plans: dict[str, Plan] = {}
-        for ready in ready_files():
-            with suppress(UserError):
-                plan = self._load(ready)
-                # This refuses a file for another target language.
-                model.checker.requests([], plan, Search())
-                self.sources[ready], self._plans[ready] = ready, plan
+        self.sources = {name: name for name in ready_files(self.info) if is_ready_name(name)}
+        self._plans = {name: self._load(name) for name in self.sources}
         own: set[str] = set()
         for vector in dict.fromkeys(vectors):
             plan = self._load(vector)

@@ -37,9 +37,8 @@ class Served:
     raw: bool = False
 
     def load(self) -> tuple[Translating, Inspecting]:
-        rankings = load_rankings(self.rankings)
         model = self.model.load()
-        catalogue = Catalogue(model, self.vectors, rankings)
+        catalogue = Catalogue(model, self.vectors, load_rankings(self.rankings, model.info))
         inspecting = Inspecting(model, catalogue, self._reference(model))
         plans = [catalogue.plan(Translate.model_validate({"text": [], "edits": {n: 1}})) for n in catalogue.sources]
         # A model that reads only pieces refuses the sentence, and then loads what it needs at its first request.

@@ -10,6 +10,7 @@ from fairseq_neuron_steer.edits.settings import RunSettings
 from fairseq_neuron_steer.engine.requests import Search
 from fairseq_neuron_steer.experiments.model import ModelSource
 from fairseq_neuron_steer.files.errors import PROGRAM
+from fairseq_neuron_steer.files.shell import flag
 from fairseq_neuron_steer.serving.schemas import Translate
 
 
@@ -17,13 +18,13 @@ def command(asked: Translate, model: ModelSource, vectors: Mapping[str, str]) ->
     """For a POSIX shell. Only a line's own settings can aim each edit at other words."""
     is_inline = any(choice.words is not None for choice in asked.edits.values())
     has_strengths = not is_inline and any(choice.strength != 1 for choice in asked.edits.values())
-    flags = [_flag("model", model.model), *(_flag(*option) for option in _loading(model).items())]
-    flags += [_flag(*option) for option in _decoding(asked).items()]
+    flags = [flag("model", model.model), *(flag(*option) for option in _loading(model).items())]
+    flags += [flag(*option) for option in _decoding(asked).items()]
     for name, choice in asked.edits.items():
-        strength = [_flag("steer-strength", _number(choice.strength))] * has_strengths
-        flags.append(" ".join([_flag("steer-vector", vectors[name]), *strength]))
+        strength = [flag("steer-strength", _number(choice.strength))] * has_strengths
+        flags.append(" ".join([flag("steer-vector", vectors[name]), *strength]))
     flags += ["--steer-inline"] * is_inline
-    flags += [_flag("set-neurons", f"{neuron}={_number(value)}") for neuron, value in asked.clamps.items()]
+    flags += [flag("set-neurons", f"{neuron}={_number(value)}") for neuron, value in asked.clamps.items()]
     if is_inline:
         printing = ["%s\\t%s\\n", *(part for row in enumerate(asked.text) for part in (_inline(asked, row[0]), row[1]))]
     else:
@@ -64,13 +65,6 @@ def _inline(asked: Translate, line: int) -> str:
             f"{name}=0" if words == "" else f"{name}={_number(choice.strength)}{'@' + words if words else ''}"
         )
     return ",".join(settings)
-
-
-def _flag(name: str, value: object) -> str:
-    flag = name.replace("_", "-")
-    if isinstance(value, bool):
-        return f"--{flag}" if value else f"--no-{flag}"
-    return f"--{flag}{'=' if str(value).startswith('-') else ' '}{shlex.quote(str(value))}"
 
 
 def _number(value: float) -> str:

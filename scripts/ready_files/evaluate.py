@@ -15,7 +15,7 @@ from pathlib import Path
 from ready_pairs import OPPOSITE, SECOND_PERSON, commented, converted, labelled, names_a_person, skipped, some
 from sacrebleu.metrics import BLEU
 
-from fairseq_neuron_steer.edits.steering import ready_files
+from fairseq_neuron_steer.edits.ready import ready_files
 from fairseq_neuron_steer.files.errors import failures_reported
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.output import text_output

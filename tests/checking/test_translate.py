@@ -96,13 +96,10 @@ def test_without_a_pipeline_the_other_checks_still_run(t5, monkeypatch):
     )
 
 
-def test_contradictions_and_files_for_another_language_are_refused(t5):
+def test_contradictions_are_refused(t5):
     with pytest.raises(UserError, match="formal and informal contradict"):
         t5.steered("formal", "informal").translate(ASK)
-    french = replace(Steering.load("past"), notes={"attribute": "past", "target_lang": "fr"})
-    with pytest.raises(UserError, match="'fr', and this run is into 'de'"):
-        t5.steered(french).translate(ASK)
-    assert t5.steered("formal", "informal", french).translate(ASK, beam=1, raw=True)
+    assert t5.steered("formal", "informal").translate(ASK, beam=1, raw=True)
 
 
 def test_words_are_numbered_along_the_line_or_named(t5):

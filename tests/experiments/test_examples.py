@@ -14,7 +14,7 @@ MADE_BY_THE_SCRIPT = [
 
 @pytest.mark.parametrize("config", sorted(EXAMPLES.glob("sweeps/*.yaml")), ids=lambda path: path.name)
 def test_an_example_sweep_finds_its_texts_and_the_ready_steering_file(config):
-    assert any(file.endswith("passive2active.pt") for file in SweepConfig.load(config).files())
+    assert SweepConfig.load(config).points[1].settings.vectors == ("passive2active",)
 
 
 @pytest.mark.parametrize("config", sorted(EXAMPLES.glob("studies/*.yaml")), ids=lambda path: path.name)

@@ -1,7 +1,7 @@
 import pytest
 
 from fairseq_neuron_steer import Steering
-from fairseq_neuron_steer.edits.steering import ready_files
+from fairseq_neuron_steer.edits.ready import ready_files
 
 PASSIVE = "The window was opened by the teacher."
 
