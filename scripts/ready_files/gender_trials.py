@@ -19,11 +19,11 @@ from fairseq_neuron_steer.language.pipelines import parse
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-_GENDERS = {"female": "feminine", "male": "masculine"}
+_LABELS = {"feminine": "female", "masculine": "male"}
 # German has one word for these, whatever the gender.
 _NO_GENDER_IN_GERMAN = ("someone", "child", "victim", "guest")
-_FOR_ANYONE = re.compile(r"jemand\w*|kind(es|er)?|opfers?|gast(es)?|gästen?|\w*person")
-_LOOKS_LIKE_A_WOMAN = re.compile(r"\w{3,}(er|or|ist|ent|ant|eur|är|log)in")
+_FOR_ANYONE = re.compile(r"jemand\w*|etwas|kind(es|er)?|opfers?|gast(es)?|gästen?|\w*person")
+_LOOKS_LIKE_A_WOMAN = re.compile(r"\w{3,}(er|or|ist|ent|ant|eur|är|log|arzt)in|\w+ierende")
 _LOOKS_LIKE_A_MAN = re.compile(r"\w{3,}(er|or|ist|ent|ant|eur|är|ling)(e?n|s)?|jungen?")
 _BEFORE_A_WOMAN = re.compile(r"die|der|zur|\w*(ein|ihr|dies)er?")
 _BEFORE_A_MAN = re.compile(r"de[rnms]|vom|zum|beim|\w*(ein|ihr|dies)(e[nms])?")
@@ -50,14 +50,14 @@ class Verdict:
     other_stayed: bool
 
 
-def trials(data: Path, gender: str, first_half: bool = False) -> list[Trial]:
-    """The lines whose pronoun gives the person this gender. The first half is for tuning."""
+def trials(data: Path, gender: str, first_half: bool = False, they: bool = False) -> list[Trial]:
+    """The lines whose pronoun gives the person this gender, or else those with "they". The first half is for tuning."""
     rows = list(zip(*read_columns(data / "winomt/dev.tsv", ["gender", "word", "source", "person"]), strict=True))
     half = rows[: len(rows) // 2] if first_half else rows[len(rows) // 2 :]
     return [
         Trial(line, int(word), gender)
         for own, word, line, person in half
-        if _GENDERS.get(own) == gender and person.lower() not in _NO_GENDER_IN_GERMAN
+        if own == ("neutral" if they else _LABELS[gender]) and person.lower() not in _NO_GENDER_IN_GERMAN
     ]
 
 
