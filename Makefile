@@ -2,7 +2,6 @@ PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --build-constraint .venv/torch.txt
-EDITABLE := --config-settings editable_mode=compat --editable
 INSTALL_PIPELINE := CONDA='$(CONDA)' sh scripts/install_pipelines.sh $(BIN)/python
 
 .PHONY: demo playground setup test lint test-conda
@@ -35,18 +34,18 @@ test-conda: .conda/done
 	@# fairseq's build asks for torch too, and would otherwise download another one.
 	grep '^torch==' constraints.txt > .venv/torch.txt
 	@echo "Installing. On Python 3.11 this compiles fairseq, which takes a few minutes."
-	$(INSTALL) $(EDITABLE) .
+	$(INSTALL) --editable .
 	@# fairseq looks for a --user-dir given by name beside itself, where an editable install leaves nothing.
 	ln -sfn "$(CURDIR)/fairseq_neuron_steer" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/"
 	$(INSTALL_PIPELINE) de_core_news_md en_core_web_md fr_core_news_md
 	touch $@
 
 .venv/serve.done: .venv/main.done
-	$(INSTALL) $(EDITABLE) '.[serve]'
+	$(INSTALL) --editable '.[serve]'
 	touch $@
 
 .venv/extras.done: .venv/serve.done
-	$(INSTALL) $(EDITABLE) '.[language,reports,serve,cluster,benchmark,dev]'
+	$(INSTALL) --editable '.[language,reports,serve,cluster,benchmark,dev]'
 	@# A peer for tests and benchmarks. Its own pins are years old.
 	$(INSTALL) --no-deps neurox==1.0.9 imbalanced-learn==0.14.2 sklearn-compat==0.1.6
 	touch $@

@@ -17,6 +17,7 @@ SOURCES = [
     "fairseq_neuron_steer",
     "user_dir_examples",
     "setup.cfg",
+    "setup.py",
     "pyproject.toml",
     "MANIFEST.in",
     "README.md",
