@@ -9,8 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from fairseq_neuron_steer.language.checks.german_conjugation import du_form
-
 WORD = re.compile(r"[^\W\d_]+")
 UMLAUTS = {"a": "ä", "o": "ö", "u": "ü"}
 # Zipf values: 3 is once in a million words, and the lists end at 1.
@@ -57,6 +55,9 @@ def exists(word: str, lang: str) -> bool:
 
 def _is_du_form(word: str) -> bool:
     """Written text seldom has them, so the lists lack those of rarer verbs."""
+    # Conjugation imports the detectors, and they import this file.
+    from fairseq_neuron_steer.language.checks.german_conjugation import du_form
+
     verbs = (re.sub(rf"{cut}$", ending, word) for cut in ("e?st", "t") for ending in ("en", "n"))
     return any(zipf(verb, "de") >= _PART_OF_A_COMPOUND and du_form(verb) == word for verb in verbs)
 
