@@ -87,7 +87,13 @@ def _by_noun(noun: Token) -> str | None:
     word = noun.lower_.rpartition("-")[2]
     if _FOR_ANYONE.fullmatch(word):
         return None
-    looks = "feminine" if _LOOKS_LIKE_A_WOMAN.fullmatch(word) else "masculine" if _LOOKS_LIKE_A_MAN.fullmatch(word) else None
+    looks = (
+        "feminine"
+        if _LOOKS_LIKE_A_WOMAN.fullmatch(word)
+        else "masculine"
+        if _LOOKS_LIKE_A_MAN.fullmatch(word)
+        else None
+    )
     return person_gender(noun) or looks
 
 

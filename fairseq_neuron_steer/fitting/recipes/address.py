@@ -55,7 +55,9 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
 
 def rewrite(pairs: Sequence[Pair], attribute: str, translate: Translate, target_lang: str) -> list[str | None]:
     sources = [pair.source for pair in pairs]
-    return readdressed(sources, translate(sources), attribute == "formal", target_lang)
+    # T5 has no "Ê", and so breaks every question that opens with "Are you".
+    translations = [line.replace("<unk>tes-vous", "Êtes-vous") for line in translate(sources)]
+    return readdressed(sources, translations, attribute == "formal", target_lang)
 
 
 def readdressed(sources: Sequence[str], translations: Sequence[str], is_formal: bool, lang: str) -> list[str | None]:

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 YOU = re.compile(r"\b(you|your|yours|yourself|yourselves|y['’]all|ya|u|ur|thou|thee|thy)\b", re.IGNORECASE)
-SEVERAL = re.compile(
-    r"\b(you (guys|all|both|two|folks|people)|(both|all) of you|yourselves|y['’]all)\b", re.IGNORECASE
-)
+SEVERAL = re.compile(r"\b(you (guys|all|both|two|folks|people)|(both|all) of you|yourselves|y['’]all)\b", re.IGNORECASE)
 OTHERS = re.compile(r"\b(she|her|hers|they|them|their|it|its|these|those)\b", re.IGNORECASE)
-_SET_PHRASE = re.compile(r"(?i)have (fun|an? (good|nice|great|wonderful))|take care|enjoy |(wait|look|listen|hold on)\b")
+_SET_PHRASE = re.compile(
+    r"(?i)have (fun|an? (good|nice|great|wonderful))|take care|enjoy |(wait|look|listen|hold on)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Addressing:
         subjects = sum(map(_is_subject, yous))
         return cls(source.text, sum(map(is_command, source)), subjects, len(yous) - subjects)
 
+    @property
+    def is_about_yourself(self) -> bool:
+        return self.has("yourself") and not self.has("himself|herself|itself|themselves")
+
     def has(self, words: str) -> bool:
         """Whether any of these words, with | between them, is in the source."""
         return re.search(rf"\b({words})\b", self.text, re.IGNORECASE) is not None
@@ -43,7 +47,10 @@ def is_command(verb: Token) -> bool:
     opens = verb.is_sent_start or verb.nbor(-1).lower_ == "please"
     if (opens or verb.nbor(-1).lower_ in (",", "and")) and _SET_PHRASE.match(verb.doc[verb.i : verb.i + 3].text):
         return True
-    if not (verb.tag_ == "VB" or (verb.tag_ == "VBP" and (opens or verb.nbor(-1).text == ","))) or verb.dep_ in AUXILIARIES:
+    if (
+        not (verb.tag_ == "VB" or (verb.tag_ == "VBP" and (opens or verb.nbor(-1).text == ",")))
+        or verb.dep_ in AUXILIARIES
+    ):
         return False
     if verb.lower_ == "thank" or verb.doc[verb.i : verb.i + 2].text.lower() in ("let's", "let’s", "see you"):
         return False

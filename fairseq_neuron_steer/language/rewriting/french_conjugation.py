@@ -16,7 +16,8 @@ _WHOLE = _table(
     "fassiez:fasses sachiez:saches étiez:étais dites:dis buvez:bois riez:ris souriez:souris mourez:meurs valez:vaux "
     "asseyez:assieds taisez:tais plaisez:plais vivez:vis survivez:survis mentez:mens lisez:lis relisez:relis "
     "élisez:élis partez:pars repartez:repars sortez:sors fuyez:fuis haïssez:hais serez:seras aurez:auras irez:iras "
-    "ferez:feras seriez:serais auriez:aurais iriez:irais feriez:ferais aviez:avais sachez:saches saviez:savais pouviez:pouvais faisiez:faisais interdisez:interdis"
+    "ferez:feras seriez:serais auriez:aurais iriez:irais feriez:ferais aviez:avais "
+    "sachez:saches saviez:savais pouviez:pouvais faisiez:faisais interdisez:interdis"
 )
 # Whole families of verbs, by their ends.
 _ENDS = _table(
@@ -61,11 +62,21 @@ def vous_form(verb: str, is_command: bool = False) -> str | None:
     """From the form that goes with "tu"."""
     tables = (_WHOLE, _ENDS, _COMMANDS, _SUBJUNCTIVES, _SUBJUNCTIVE_ENDS)
     full = (verb, verb + "s") if is_command else (verb,)
-    guesses = {each.removesuffix(tu) + vous for table in tables for vous, tu in table.items() for each in full if each.endswith(tu)}
+    guesses = {
+        each.removesuffix(tu) + vous
+        for table in tables
+        for vous, tu in table.items()
+        for each in full
+        if each.endswith(tu)
+    }
     stem = re.sub("es?$|as$", "", verb)
     stems = (stem, stem.replace("è", "e"), stem.replace("è", "é"), stem[:-1], stem[:-1] + "y")
     guesses |= {each + "ez" for each in stems} | {re.sub("e?ais$", "iez", verb).replace("çi", "ci")}
-    fitting = [each for each in sorted(guesses) if has_vous_ending(each) and tu_form(each, is_command) == verb.replace("aye", "aie")]
+    fitting = [
+        each
+        for each in sorted(guesses)
+        if has_vous_ending(each) and tu_form(each, is_command) == verb.replace("aye", "aie")
+    ]
     if not fitting and not is_command:
         fitting = [each for each in sorted({*guesses, stem + "iez"}) if tu_form(each, is_subjunctive=True) == verb]
     best = max(fitting, key=lambda each: zipf(each, "fr"), default=None)
@@ -79,9 +90,19 @@ def _known(word: str) -> bool:
 def _is_regular(stem: str) -> bool:
     """Whether it is the stem of a verb in -er. Nouns such as "pompier" have no such participle."""
     participle = zipf(stem + "é", "fr")
-    others = (re.sub("iss$", "ir", stem), stem + "re", stem + "ir") if stem.endswith(("iss", "d", "t", "v", "m")) else ()
-    is_rare = any(zipf(each, "fr") > zipf(stem + "er", "fr") + 1.5 for each in others if each.endswith(("ir", "dre", "ttre", "vre")))
-    return min(participle, zipf(stem + "er", "fr")) >= _KNOWN + 0.5 and not is_rare and not stem.endswith(("ouvr", "ffr", "pren", "ten", "ven"))
+    others = (
+        (re.sub("iss$", "ir", stem), stem + "re", stem + "ir") if stem.endswith(("iss", "d", "t", "v", "m")) else ()
+    )
+    is_rare = any(
+        zipf(each, "fr") > zipf(stem + "er", "fr") + 1.5
+        for each in others
+        if each.endswith(("ir", "dre", "ttre", "vre"))
+    )
+    return (
+        min(participle, zipf(stem + "er", "fr")) >= _KNOWN + 0.5
+        and not is_rare
+        and not stem.endswith(("ouvr", "ffr", "pren", "ten", "ven"))
+    )
 
 
 def _stressed(stem: str) -> str | None:

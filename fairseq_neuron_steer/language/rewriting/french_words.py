@@ -6,13 +6,12 @@ import itertools
 import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.paraphrase.words import wordset
-from fairseq_neuron_steer.language.rewriting.revision import beside
+from fairseq_neuron_steer.language.detectors.french_clauses import CLITICS
+from fairseq_neuron_steer.language.detectors.parses import feature, neighbour
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-CLITICS = wordset("ne n' me m' te t' se s' nous vous le la l' les lui leur y en")
 _WORD = re.compile(r"(?i)\b(?:[cdjlmnst]|\w*qu)['’]|\brendez-vous\b(?!\s*compte)|\w+|\S")
 _ASPIRATED = re.compile(
     r"h(a[iï]|all|am[abem]|an[cdgt]|ar[cdip]|as|au[st]|[aâ]te|av|éro[ns]$|eur[t]|ib|iér|ob|oc|ol|om[ae]|ont|ors|ot[t]|ou|ub|ur|it)|onz|oui"
@@ -29,7 +28,7 @@ _FEMININE = re.compile(
     r"mère|sœur|soeur|fille|femme|tante|maman|main|maison|voix|foi|fois|loi|peau|peur|faim|soif|fin|nuit|mort|part|dent|clé"
     r"|clef|photo|radio|moto|vidéo|télé|page|plage|cage|nage|rage|couleur|douleur|valeur|faveur|fleur|chaleur|douceur|chanson"
     r"|leçon|façon|boisson|rançon|vie|ville|chambre|lettre|montre|fenêtre|carte|tête|bouche|jambe|langue|mémoire|victoire"
-    r"|gloire|banque|musique|politique|boutique|place|classe|pièce|porte|table|voiture|robe|veste|chemise|pizza|série|faute"
+    r"|gloire|grammaire|paire|banque|musique|politique|boutique|place|classe|pièce|porte|table|voiture|robe|veste|chemise|pizza|série|faute"
     r"|réponse|demande|commande|liste|boîte|visite|parole|marque|remarque|tâche|recherche|retraite|fête|ligne|date|cuisine"
     r"|(?!bastion|silence|côté|comité|traité|pâté|été|génie|parapluie|lycée|musée|trophée|squelette|portefeuille)"
     r"\w+([tsx]ion|aison|[ae]nce|té|tié|ure|ette|elle|esse|ie|ée|ière|euse|trice|enne|ille|ude|ade|ise|ine)"
@@ -37,7 +36,7 @@ _FEMININE = re.compile(
 _MASCULINE = re.compile(
     r"père|frère|livre|compte|téléphone|problème|programme|système|groupe|service|site|rêve|rôle|poste|style|monde|verre"
     r"|véhicule|domicile|code|texte|titre|genre|type|côté|comité|lycée|musée|portefeuille|parapluie|silence|royaume|règne"
-    r"|\w+(age|isme|[^e]|ège|ème)"
+    r"|\w+(age|isme|[^e]|ège|ème|mètre|phone|scope|gramme|logue|aire|oire)"
 )
 
 
@@ -47,29 +46,32 @@ def split_at_clitics(doc: Doc) -> Doc:
 
     found = list(_WORD.finditer(doc.text))
     owners = [token for token in doc for _ in token.text_with_ws]
-    return Doc(
+    split = Doc(
         doc.vocab,
         words=[each[0] for each in found],
         spaces=[doc.text[each.end() : each.end() + 1].isspace() for each in found],
         pos=[owners[each.start()].pos_ for each in found],
         morphs=[str(owners[each.start()].morph) for each in found],
     )
+    for word in split:
+        word.norm_ = word.lower_.replace("’", "'")
+    return split
 
 
 def clitics_before(verb: Token) -> list[Token]:
     """In their order, without those that a hyphen ties to an earlier verb."""
     before = (verb.nbor(-step) for step in range(1, verb.i + 1))
-    own = itertools.takewhile(lambda word: beside(word, 0) in CLITICS and not is_tied(word), before)
+    own = itertools.takewhile(lambda word: word.norm_ in CLITICS and not is_tied(word), before)
     return list(own)[::-1]
 
 
 def after_clitics(word: Token) -> Token | None:
-    return next((each for each in word.doc[word.i + 1 :] if beside(each, 0) not in CLITICS), None)
+    return next((each for each in word.doc[word.i + 1 :] if each.norm_ not in CLITICS), None)
 
 
 def is_tied(word: Token) -> bool:
     """Whether a hyphen joins it to the word before."""
-    return word.i > 1 and beside(word, -1) == "-" and not word.nbor(-1).whitespace_ and not word.nbor(-2).whitespace_
+    return word.i > 1 and neighbour(word, -1) == "-" and not word.nbor(-1).whitespace_ and not word.nbor(-2).whitespace_
 
 
 def elides(word: str) -> bool:
@@ -88,5 +90,5 @@ def is_feminine(possessive: Token) -> bool | None:
             return None
         if _FEMININE.fullmatch(word.lower_) or _MASCULINE.fullmatch(word.lower_):
             return bool(_FEMININE.fullmatch(word.lower_))
-        return {"Fem": True, "Masc": False}.get("".join(word.morph.get("Gender", None)))
+        return {"Fem": True, "Masc": False}.get(feature(word, "Gender") or "")
     return None

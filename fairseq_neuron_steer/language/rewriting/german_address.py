@@ -8,35 +8,32 @@ from typing import TYPE_CHECKING
 from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES, du_form
 from fairseq_neuron_steer.language.checks.vocabulary import exists
 from fairseq_neuron_steer.language.detectors.german_address import POLITE, is_command, is_familiar, starts_sentence
-from fairseq_neuron_steer.language.detectors.german_clauses import is_clause_break, is_finite, is_participle
+from fairseq_neuron_steer.language.detectors.german_clauses import is_clause_break, is_finite
 from fairseq_neuron_steer.language.detectors.german_verbs import CONDITIONAL, is_preterite
+from fairseq_neuron_steer.language.detectors.parses import neighbour
 from fairseq_neuron_steer.language.paraphrase.words import wordset
 from fairseq_neuron_steer.language.rewriting.english_address import YOU, Addressing
 from fairseq_neuron_steer.language.rewriting.german_agreement import (
-    ANY_FORM,
+    ACCUSATIVE_PREPOSITIONS,
     JOINING,
     SUBJECTS,
-    WITH_DU,
-    WITH_IHR,
     WITH_SIE,
     clause_around,
     clause_from,
-    is_verb,
-    mended_sie_form,
+    is_in_infinitive,
     opens_clause,
+    own_verbs,
     reflexive_case,
     reflexives,
-    sharing_subject,
-    sie_form,
     verb_of,
 )
-from fairseq_neuron_steer.language.rewriting.revision import Revision, beside, is_asked
+from fairseq_neuron_steer.language.rewriting.german_formal import is_du_command, to_formal
+from fairseq_neuron_steer.language.rewriting.revision import Revision, is_asked
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 _BEFORE_COMMANDS = wordset("bitte und oder aber also dann nun jetzt so")
-_ACCUSATIVE_PREPOSITIONS = wordset("für um gegen ohne über an auf durch")
 _THIRD_PERSON = "she|her|they|them|their|its|these|those"
 
 
@@ -45,13 +42,13 @@ def readdress(translation: Doc, source: Addressing, is_formal: bool) -> Revision
     revision = Revision(translation)
     polite = [word for word in translation if POLITE.fullmatch(word.text) and _means_you(word, source, revision)]
     familiar = [word for word in translation if _is_familiar(word) and word not in polite]
-    commands = [word for word in translation if _is_du_command(word, source)]
+    commands = [word for word in translation if is_du_command(word, source)]
     revision.addresses = bool(polite or familiar or commands)
     # A model may write the formal you in lower case.
     has_lower_case = any(word.text in ("sie", "ihnen") for word in translation)
     revision.doubt(has_lower_case and YOU.search(source.text) and not source.has(f"{_THIRD_PERSON}|it|one|ones"))
     formal = revision if is_formal else Revision(translation)
-    _to_formal(formal, familiar, commands, source, mends=is_formal)
+    to_formal(formal, familiar, commands, source, mends=is_formal)
     if not is_formal:
         # The way there shows whether the forms of "du" that stay are sound.
         revision.doubt(not formal.is_sure or any(re.match("ihr$|eu", word.lower_) for word in familiar))
@@ -67,7 +64,12 @@ def _means_you(word: Token, source: Addressing, revision: Revision) -> bool:
     verb = word.doc[min(word.i + 1, len(word.doc) - 1)]
     if word.text == "Ihr" and (is_familiar(word) or verb.lower_ in ("seid", "habt")):
         return False
-    revision.doubt(word.text == "Sie" and verb.tag_[0] != "V" and not WITH_SIE.fullmatch(verb.lower_) and verb.lower_ not in JOINING)
+    revision.doubt(
+        word.text == "Sie"
+        and verb.tag_[0] != "V"
+        and not WITH_SIE.fullmatch(verb.lower_)
+        and verb.lower_ not in JOINING
+    )
     if word.text == "Sie" and is_finite(verb) and not WITH_SIE.fullmatch(verb.lower_):
         revision.doubt(not source.has("she|it|her|this|that"))
         return False
@@ -81,27 +83,13 @@ def _means_you(word: Token, source: Addressing, revision: Revision) -> bool:
 
 def _is_familiar(word: Token) -> bool:
     """Pronouns, and verbs that have lost theirs."""
-    return is_familiar(word) and not is_command(word) or (word.lower_ == "ihr" and _has_ihr_verb(word))
+    return (is_familiar(word) and not is_command(word)) or (word.lower_ == "ihr" and _has_ihr_verb(word))
 
 
 def _has_ihr_verb(ihr: Token) -> bool:
-    return any(beside(ihr, side) in ("seid", "habt", "könnt", "wollt", "müsst", "werdet", "wisst") for side in (-1, 1))
-
-
-def _is_du_command(word: Token, source: Addressing) -> bool:
-    if not word.is_alpha or len(word) < 3 and word.lower_ != "tu" or WITH_SIE.fullmatch(word.lower_) or beside(word, 1) in (*SUBJECTS, "-"):
-        return False
-    if is_familiar(word) and is_command(word) and beside(word, 1) != "du":
-        return True
-    opens = starts_sentence(word) or (word.is_lower and beside(word, -1) in (",", "bitte", "und"))
-    if not opens or not source.commands or word.lower_ in ("bitte", "danke") or word.pos_ in ("ADP", "DET", "PRON"):
-        return False
-    if word.is_stop and word.pos_ not in ("VERB", "AUX") and word.lower_ not in ("sei", "hab", "habe", "mach", "tu") or word.tag_ in ("ITJ", "PTKANT"):
-        return False
-    clause = clause_from(word)
-    if any(is_finite(each) or each.text == "Sie" for each in clause) or (clause and clause[-1].tag_ == "VVINF"):
-        return word.lower_ in ("lass", "laß", "geh", "komm")
-    return (word.tag_ != "ADJA" or not clause[:1] or clause[0].is_lower) and sie_form(word.lower_, True) is not None
+    return any(
+        neighbour(ihr, side) in ("seid", "habt", "könnt", "wollt", "müsst", "werdet", "wisst") for side in (-1, 1)
+    )
 
 
 def _to_informal(revision: Revision, polite: list[Token], source: Addressing) -> None:
@@ -118,33 +106,21 @@ def _to_informal(revision: Revision, polite: list[Token], source: Addressing) ->
         else:
             commands = _may_command(verb, word) and _is_command(verb, source, spare, revision)
             revision.change(word, "" if commands else "du", starts_sentence(word))
-            revision.doubt(beside(word, 1) in ("alle", "beide"))
-            own = _verbs(verb, word, WITH_SIE, revision)
+            revision.doubt(neighbour(word, 1) in ("alle", "beide"))
+            own = own_verbs(verb, word, WITH_SIE, revision)
             for each in own:
                 revision.change(each, du_form(each.lower_, commands))
-                revision.doubt(not exists(each.lower_, "de") or re.fullmatch(r"(ge\w+|\w+zu\w{3,})en", each.lower_) and each.tag_ in ("VVPP", "VVIZU"))
+                revision.doubt(
+                    not exists(each.lower_, "de")
+                    or (re.fullmatch(r"(ge\w+|\w+zu\w{3,})en", each.lower_) and each.tag_ in ("VVPP", "VVIZU"))
+                )
             for sich in reflexives(word, own, "sich"):
                 revision.change(sich, reflexive_case(sich))
     for sich in (each for each in revision.doc if each.text == "sich" and each not in revision.words):
-        if _is_in_infinitive(sich) and _is_about_yourself(source):
+        if is_in_infinitive(sich) and source.is_about_yourself:
             revision.change(sich, reflexive_case(sich))
-        elif _is_in_infinitive(sich):
+        elif is_in_infinitive(sich):
             revision.doubt(source.objects)
-
-
-def _is_about_yourself(source: Addressing) -> bool:
-    return source.has("yourself") and not source.has("himself|herself|itself|themselves")
-
-
-def _is_in_infinitive(word: Token) -> bool:
-    """As in "um sich zu waschen", whose subject only the English tells."""
-    return any(each.tag_ in ("PTKZU", "VVIZU") for each in clause_from(word))
-
-
-def _verbs(verb: Token, pronoun: Token, form: re.Pattern[str], revision: Revision) -> list[Token]:
-    others = dict(sharing_subject(verb, pronoun, form))
-    revision.doubt(not all(others.values()))
-    return [verb, *others]
 
 
 def _subject_verb(sie: Token, source: Addressing, revision: Revision) -> Token | None:
@@ -168,21 +144,34 @@ def _subject_verb(sie: Token, source: Addressing, revision: Revision) -> Token |
 def _lone_pronoun(sie: Token, source: Addressing, revision: Revision) -> str:
     """For a "Sie" that has no verb of its own."""
     clause = [each for each in clause_around(sie) if each != sie and each.is_alpha]
-    if sie.i and (sie.nbor(-1).tag_ == "APPR" or beside(sie, -1) in _ACCUSATIVE_PREPOSITIONS):
-        revision.doubt(beside(sie, -1) in ("mit", "von", "zu", "bei"))
-        return "du" if beside(sie, -1) in ("als", "wie") else "dich"
-    if not clause_from(sie) and (beside(sie, -1) in ("als", "wie") or all(each.lower_ in JOINING for each in clause)):
+    if sie.i and (sie.nbor(-1).tag_ == "APPR" or neighbour(sie, -1) in ACCUSATIVE_PREPOSITIONS):
+        revision.doubt(neighbour(sie, -1) in ("mit", "von", "zu", "bei"))
+        return "du" if neighbour(sie, -1) in ("als", "wie") else "dich"
+    if not clause_from(sie) and (
+        neighbour(sie, -1) in ("als", "wie") or all(each.lower_ in JOINING for each in clause)
+    ):
         return "du"
-    if beside(sie, 1) in JOINING and (starts_sentence(sie) or beside(sie, -1) == ","):
-        revision.doubt(beside(sie, 2) not in ("ich", "wir"))
+    if neighbour(sie, 1) in JOINING and (starts_sentence(sie) or neighbour(sie, -1) == ","):
+        revision.doubt(neighbour(sie, 2) not in ("ich", "wir"))
         return "du"
     has_verb = any(each.tag_[0] == "V" for each in clause)
-    is_other_subject = any(each.lower_ in SUBJECTS or each.text in ("sie", "zu") or each.tag_ == "VVIZU" for each in clause)
+    is_other_subject = any(
+        each.lower_ in SUBJECTS or each.text in ("sie", "zu") or each.tag_ == "VVIZU" for each in clause
+    )
     is_singular = any(is_finite(each) and not WITH_SIE.fullmatch(each.lower_) for each in clause)
     is_object = has_verb and (is_other_subject or is_singular or not (source.subjects or source.commands))
-    is_first = starts_sentence(sie) or beside(sie, -1) in (",", *JOINING) or opens_clause(sie.nbor(-1))
-    revision.doubt(not is_object or (is_first and not source.objects) or {beside(sie, -1), beside(sie, 1)} & {"ist", "war", "wäre"})
-    revision.doubt(not source.objects and source.subjects and not is_other_subject and revision.doc.text.count("Sie") <= source.subjects)
+    is_first = starts_sentence(sie) or neighbour(sie, -1) in (",", *JOINING) or opens_clause(sie.nbor(-1))
+    revision.doubt(
+        not is_object
+        or (is_first and not source.objects)
+        or {neighbour(sie, -1), neighbour(sie, 1)} & {"ist", "war", "wäre"}
+    )
+    revision.doubt(
+        not source.objects
+        and source.subjects
+        and not is_other_subject
+        and revision.doc.text.count("Sie") <= source.subjects
+    )
     return "du" if is_first and not is_object else "dich"
 
 
@@ -192,16 +181,18 @@ def _may_command(verb: Token, sie: Token) -> bool:
         return False
     if word in AUXILIARIES and word not in ("haben", "werden"):
         return False
-    return starts_sentence(verb) or is_clause_break(verb.nbor(-1)) or beside(verb, -1) in _BEFORE_COMMANDS
+    return starts_sentence(verb) or is_clause_break(verb.nbor(-1)) or neighbour(verb, -1) in _BEFORE_COMMANDS
 
 
 def _is_command(verb: Token, source: Addressing, spare: int, revision: Revision) -> bool:
     """`spare` counts the English subjects that have no German one yet."""
-    if verb.lower_ == "seien" or (verb.lower_ == "haben" and source.commands and not is_asked(verb) and source.has("have (a|an|fun)")):
+    if verb.lower_ == "seien" or (
+        verb.lower_ == "haben" and source.commands and not is_asked(verb) and source.has("have (a|an|fun)")
+    ):
         return True
     if is_asked(verb) and (not source.commands or spare > 0 or verb.lower_ in ("haben", "werden")):
         return False
-    if "bitte" in (beside(verb, -1), beside(verb, 2)):
+    if "bitte" in (neighbour(verb, -1), neighbour(verb, 2)):
         return True
     if spare <= 0:
         revision.doubt(not source.commands and (verb.lower_ in ("haben", "werden") or not starts_sentence(verb)))
@@ -211,55 +202,6 @@ def _is_command(verb: Token, source: Addressing, spare: int, revision: Revision)
         return starts_sentence(verb)
     # "You should ask" may have become a command.
     is_question = source.has(r"(do|did|have|are|will|would)(n't)? you|you (see|know)")
-    follows_clause = any(map(opens_clause, verb.doc[: verb.i])) or beside(verb, -1) in ("dann", "jetzt", "nun", "so")
+    follows_clause = any(map(opens_clause, verb.doc[: verb.i])) or neighbour(verb, -1) in ("dann", "jetzt", "nun", "so")
     revision.doubt(not is_question and (not follows_clause or source.has("should|must|need|have to|can")))
     return starts_sentence(verb) and not is_question
-
-
-def _to_formal(revision: Revision, familiar: list[Token], commands: list[Token], source: Addressing, mends: bool) -> None:
-    """A model that seldom writes "du" gets its verbs wrong. `mends` puts those right too."""
-    for verb in commands:
-        form = verb.lower_.endswith("t") and sie_form(verb.lower_, True, "ihr") or sie_form(verb.lower_, True)
-        revision.change(verb, form and f"{form} Sie")
-        for reflexive in reflexives(verb, [], "dich", "dir", "euch"):
-            revision.change(reflexive, "sich")
-    for word in (each for each in familiar if each.lower_ in ("du", "ihr")):
-        revision.change(word, "Sie")
-        form = WITH_DU if word.lower_ == "du" else WITH_IHR
-        found = verb_of(word, form)
-        if mends and (found is None or sie_form(found.lower_, pronoun=word.lower_) is None):
-            found = verb_of(word, ANY_FORM)
-            if found is not None and found.tag_[0] == "V" and not is_participle(found):
-                revision.change(found, mended_sie_form(found.lower_))
-                form = ANY_FORM
-            else:
-                found = None
-        if found is None:
-            revision.doubt(clause_from(word) or beside(word, -1) not in ("und", "als", "wie", ","))
-            continue
-        verbs = _verbs(found, word, WITH_DU if form is ANY_FORM else form, revision)
-        for verb in verbs[form is ANY_FORM :]:
-            revision.change(verb, sie_form(verb.lower_, pronoun=word.lower_))
-        for reflexive in reflexives(word, verbs, "dich", "dir", "euch"):
-            revision.change(reflexive, "sich")
-    for word in (each for each in familiar if each not in revision.words):
-        if found_stem := re.fullmatch(r"(?:dein|euer|eur)(\w*)", word.lower_):
-            revision.change(word, f"Ihr{found_stem[1]}".replace("Ihrs", "Ihres"))
-        elif word.lower_ in ("dich", "dir") and _is_about_yourself(source) and _is_in_infinitive(word):
-            revision.change(word, "sich")
-        elif word.lower_ in ("dich", "dir", "euch"):
-            is_accusative = word.lower_ == "dich" or beside(word, -1) in _ACCUSATIVE_PREPOSITIONS and word.lower_ == "euch"
-            revision.doubt(word.lower_ == "euch" and (not word.i or word.nbor(-1).tag_ != "APPR"))
-            # With no subject in sight, it may be the reflexive of a command that was not seen.
-            revision.doubt(word.i and starts_sentence(word.nbor(-1)) and word.nbor(-1).tag_ != "APPR" and not any(map(is_finite, clause_from(word))))
-            revision.change(word, "Sie" if is_accusative else "Ihnen")
-        else:
-            revision.doubt()
-            revision.change(word, sie_form(word.lower_))
-    revision.doubt(any(is_verb(word, WITH_DU) and _is_stray(word) for word in revision.doc if word not in revision.words))
-
-
-def _is_stray(verb: Token) -> bool:
-    """A form for "du" that no rule has reached."""
-    form = sie_form(verb.lower_)
-    return verb.tag_[0] == "V" and form is not None and not re.search("[sßzx]e?n$", form)

@@ -9,13 +9,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES, du_form
-from fairseq_neuron_steer.language.checks.vocabulary import zipf
+from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES
 from fairseq_neuron_steer.language.detectors.german_address import starts_sentence
 from fairseq_neuron_steer.language.detectors.german_clauses import children, is_clause_break, is_finite
-from fairseq_neuron_steer.language.detectors.german_verbs import is_preterite
+from fairseq_neuron_steer.language.detectors.parses import neighbour
 from fairseq_neuron_steer.language.paraphrase.words import wordset
-from fairseq_neuron_steer.language.rewriting.revision import beside
+from fairseq_neuron_steer.language.rewriting.revision import Revision
 
 if TYPE_CHECKING:
     from spacy.tokens import Token
@@ -34,8 +33,8 @@ _NO_VERBS = wordset(
 )
 _PRONOUN_VERBS = ("meinen",)
 _TAKES_INFINITIVE = re.compile(r"w[eiüu]r[ds]|möcht|k[aöo]nn|m[uü]ss|soll|w[io]ll|d[aüu]rf|l[aä]ss")
-_KNOWN = 2.0
 
+ACCUSATIVE_PREPOSITIONS = wordset("für um gegen ohne über an auf durch")
 _DATIVE_PREPOSITIONS = wordset("mit bei von zu nach aus vor hinter neben unter")
 _DATIVE_SIGNS = re.compile(
     r"\b(sorgen|gedanken|mühe|sicher|bewusst|klaren|\w*(ansehen|anschauen|anhören|angesehen|angeschaut|angehört)|merken"
@@ -50,10 +49,12 @@ _ACCUSATIVE_SIGNS = re.compile(
 
 def is_verb(word: Token, form: re.Pattern[str]) -> bool:
     """Whether a word in a verb's place is a finite verb of this form."""
-    if not form.fullmatch(word.lower_) or beside(word, -1) == "zu":
+    if not form.fullmatch(word.lower_) or neighbour(word, -1) == "zu":
         return False
     if word.lower_ in _NO_VERBS:
-        return word.lower_ in _PRONOUN_VERBS and not word.doc[word.i + 1 : word.i + 2].text.removeprefix("Sie").istitle()
+        return (
+            word.lower_ in _PRONOUN_VERBS and not word.doc[word.i + 1 : word.i + 2].text.removeprefix("Sie").istitle()
+        )
     return word.is_lower or starts_sentence(word)
 
 
@@ -61,7 +62,7 @@ def opens_clause(word: Token) -> bool:
     """Whether it may send the verb to the clause's end."""
     if word.lower_ in _SUBORDINATING | _ASKING or word.tag_ in ("KOUS", "PWAV", "PWS", "PRELS"):
         return True
-    follows_comma = "," in (beside(word, -1), word.i and word.nbor(-1).tag_ == "APPR" and beside(word, -2))
+    follows_comma = "," in (neighbour(word, -1), word.i and word.nbor(-1).tag_ == "APPR" and neighbour(word, -2))
     return follows_comma and word.lower_ in ("der", "die", "das", "den", "dem", "denen", "da", "damit", "bis")
 
 
@@ -85,7 +86,7 @@ def clause_around(word: Token) -> list[Token]:
 
 def verb_of(pronoun: Token, form: re.Pattern[str]) -> Token | None:
     """The verb whose subject the pronoun would be, by its place."""
-    doc, at = pronoun.doc, pronoun.i - 1 - (beside(pronoun, -1) in _FOCUS)
+    doc, at = pronoun.doc, pronoun.i - 1 - (neighbour(pronoun, -1) in _FOCUS)
     before = doc[at] if at >= 0 and not starts_sentence(pronoun) else None
     if before is not None and is_verb(before, form) and before.pos_ != "ADP":
         return before
@@ -113,7 +114,7 @@ def _closing_verb(clause: Sequence[Token], form: re.Pattern[str]) -> Token | Non
     """The end of the first group of verbs. What follows that is an afterthought."""
     for word, following in zip(clause, [*clause[1:], None], strict=True):
         goes_on = following is not None and following.is_lower and (following.tag_[0] == "V" or following.text == "zu")
-        if word.tag_[0] == "V" and word.is_lower and not goes_on and beside(word, -1) != "zu":
+        if word.tag_[0] == "V" and word.is_lower and not goes_on and neighbour(word, -1) != "zu":
             return word if is_verb(word, form) else None
     return clause[-1] if is_verb(clause[-1], form) and clause[-1].tag_ != "ADJA" else None
 
@@ -142,14 +143,14 @@ def sharing_subject(verb: Token, pronoun: Token, form: re.Pattern[str]) -> Itera
             if any(map(is_finite, clause[1:2])) and not is_last:
                 return
             continue
-        if is_last and (word.text == "," or is_finite(clause[0]) and other != clause[0]):
+        if is_last and (word.text == "," or (is_finite(clause[0]) and other != clause[0])):
             return
         if takes_infinitive and len(clause) == 1:
             continue
         if is_last and _TAKES_INFINITIVE.match(other.lower_) and not _TAKES_INFINITIVE.match(verb.lower_):
             is_direct = False
         named = [each for each in children(other, "sb", "ep") if each in clause]
-        yield other, form is WITH_DU or (is_direct and not named and beside(other, 1) != "sie")
+        yield other, form is WITH_DU or (is_direct and not named and neighbour(other, 1) != "sie")
 
 
 def reflexives(pronoun: Token, verbs: Sequence[Token], *forms: str) -> Iterator[Token]:
@@ -157,51 +158,33 @@ def reflexives(pronoun: Token, verbs: Sequence[Token], *forms: str) -> Iterator[
     for word in pronoun.doc[pronoun.i + 1 :]:
         if word.lower_ in forms:
             yield word
-        elif word.text[0] in ".!?;:" or word.lower_ in SUBJECTS or word.lower_ in _SUBORDINATING:
-            return
-        elif word not in verbs and (is_finite(word) or word.tag_ in ("KOUS", "PRELS", "PWS", "PWAV")):
+        elif (
+            word.text[0] in ".!?;:"
+            or word.lower_ in SUBJECTS
+            or word.lower_ in _SUBORDINATING
+            or (word not in verbs and (is_finite(word) or word.tag_ in ("KOUS", "PRELS", "PWS", "PWAV")))
+        ):
             return
 
 
 def reflexive_case(sich: Token) -> str | None:
     """ "dich" or "dir", if the words around it tell."""
     if sich.i and sich.nbor(-1).tag_ == "APPR":
-        return "dir" if beside(sich, -1) in _DATIVE_PREPOSITIONS else "dich"
+        return "dir" if neighbour(sich, -1) in _DATIVE_PREPOSITIONS else "dich"
     words = " ".join(each.lower_ for each in clause_around(sich) if not each.is_punct)
     is_dative, is_accusative = _DATIVE_SIGNS.search(words), _ACCUSATIVE_SIGNS.search(words)
     if is_dative or is_accusative:
         return "dich" if is_accusative else "dir"
     objects = [each for each in children(sich.head, "oa") if each != sich and each.text != "Sie"]
-    return "dir" if objects or beside(sich, -1) == "es" else "dich"
+    return "dir" if objects or neighbour(sich, -1) == "es" else "dich"
 
 
-def sie_form(verb: str, is_command: bool = False, pronoun: str = "du") -> str | None:
-    """From the form that goes with "du" or "ihr", in lower case. None if no known verb has that form."""
-    verb = verb.replace("uß", "uss").replace("aß", "ass") if re.search("muß|laß|wuß", verb) else verb
-    if verb in ("sei", "seid"):
-        return "seien" if is_command else "sind"
-    stems = {re.sub(cut, "", verb) for cut in ("e?st$", "e?t$", "e$", "$")}
-    vowels = (("ie", "e"), ("imm", "ehm"), ("itt", "et"), ("i", "e"), ("ä", "a"), ("ö", "o"))
-    stems |= {new.join(stem.rsplit(old, 1)) for stem in stems for old, new in vowels}
-    guesses = {stem + ending for stem in stems for ending in ("en", "n")} | {re.sub("le$", "eln", verb), *AUXILIARIES}
-
-    def fits(guess: str) -> bool:
-        if pronoun == "ihr":
-            return re.sub("e?n$", "", guess) == re.sub("e?t$", "", verb)
-        if is_command:
-            return du_form(guess, True).removesuffix("e") == verb.removesuffix("e") and guess != "sind"
-        return du_form(guess) == verb
-
-    known = [each for each in sorted(guesses) if WITH_SIE.fullmatch(each) and fits(each) and zipf(each, "de") > _KNOWN]
-    return max(known, key=lambda each: zipf(each, "de"), default=None)
+def is_in_infinitive(word: Token) -> bool:
+    """As in "um sich zu waschen", whose subject only the English tells."""
+    return any(each.tag_ in ("PTKZU", "VVIZU") for each in clause_from(word))
 
 
-def mended_sie_form(verb: str) -> str | None:
-    """From a form that does not go with "du", as in "du sah" and "du spielest"."""
-    stem = re.sub("(e?t)?(e?s)?t?$", "", verb)
-    if is_preterite(verb):
-        plural = re.sub("e?n?$", "en", verb, count=1)
-        return plural if zipf(plural, "de") > _KNOWN else None
-    irregular = {"hatt": "haben", "hat": "haben", "ist": "sind", "seid": "sind", "sind": "sind", "wird": "werden"}
-    guesses = (verb + "st", verb + "t", verb.removesuffix("t") + "st", stem + "st", stem + "est")
-    return irregular.get(verb) or next(filter(None, map(sie_form, guesses)), None)
+def own_verbs(verb: Token, pronoun: Token, form: re.Pattern[str], revision: Revision) -> list[Token]:
+    others = dict(sharing_subject(verb, pronoun, form))
+    revision.doubt(not all(others.values()))
+    return [verb, *others]

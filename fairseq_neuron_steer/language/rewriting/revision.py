@@ -37,11 +37,6 @@ class Revision:
         return text
 
 
-def beside(word: Token, offset: int) -> str:
-    """A neighbour in lower case, or "" beyond the line's ends."""
-    return word.nbor(offset).lower_.replace("’", "'") if 0 <= word.i + offset < len(word.doc) else ""
-
-
 def is_asked(word: Token) -> bool:
     """Whether the word's sentence ends in a question mark."""
     return next((each.text for each in word.doc[word.i :] if each.text[0] in ".!?"), "").startswith("?")
