@@ -233,6 +233,8 @@ def _verbs_to_formal(tu: Token, revision: Revision) -> None:
 def _is_tu_command(word: Token, source: Addressing) -> bool:
     if not word.is_alpha or not _opens_clause(word) or has_vous_ending(word.lower_):
         return False
+    if word.lower_ in ("sache", "aie") or (word.lower_ == "sois" and neighbour(word, -2) != "je"):
+        return True
     if neighbour(word, 1) == "-" and neighbour(word, 2) in (
         "moi",
         "toi",

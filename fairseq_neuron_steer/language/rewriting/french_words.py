@@ -17,7 +17,7 @@ _ASPIRATED = re.compile(
     r"h(a[iï]|all|am[abem]|an[cdgt]|ar[cdip]|as|au[st]|[aâ]te|av|éro[ns]$|eur[t]|ib|iér|ob|oc|ol|om[ae]|ont|ors|ot[t]|ou|ub|ur|it)|onz|oui"
 )
 _BEFORE_NOUNS = re.compile(
-    r"(propre|autre|jeune|pauvre|même|très|plus|tout|\w+ième|super|ex|-)"
+    r"(propre|autre|jeune|pauvre|même|très|plus|tout|\w+ième|super|ex|demi|-)"
     r"|(?P<m>meilleur|premier|dernier|nouveau|nouvel|petit|grand|bon|beau|bel|vieux|vieil|prochain|seul|cher|joli|gros|long"
     r"|mauvais|futur|principal|vrai|second)"
     r"|(?P<f>meilleure|première|dernière|nouvelle|petite|grande|bonne|belle|vieille|prochaine|seule|chère|jolie|grosse"
@@ -30,12 +30,17 @@ _FEMININE = re.compile(
     r"|leçon|façon|boisson|rançon|vie|ville|chambre|lettre|montre|fenêtre|carte|tête|bouche|jambe|langue|mémoire|victoire"
     r"|gloire|grammaire|paire|banque|musique|politique|boutique|place|classe|pièce|porte|table|voiture|robe|veste|chemise|pizza|série|faute"
     r"|réponse|demande|commande|liste|boîte|visite|parole|marque|remarque|tâche|recherche|retraite|fête|ligne|date|cuisine"
-    r"|(?!bastion|silence|côté|comité|traité|pâté|été|génie|parapluie|lycée|musée|trophée|squelette|portefeuille)"
+    r"|tribu|croix|paix|cour|mer|forêt|prison|vertu|plupart|toux|longueur|largeur|hauteur|grandeur|profondeur|rumeur|sueur"
+    r"|tumeur|caméra|crème|cravate|rencontre|chaise|jupe|poche|tasse|salle|rue|route|ferme|vache|chèvre|barbe|balle|bague"
+    r"|guitare|tarte|soupe|viande|pomme|lampe|plante|note|copine|nièce|grippe|fièvre|gorge|santé|\w*(gion|nion)"
+    r"|(?!capitaine|domaine|moine|stade|grade|député|cimetière|magazine|patrimoine|derrière|coude|dentifrice|mille"
+    r"|bastion|silence|côté|comité|traité|pâté|été|génie|parapluie|lycée|musée|trophée|squelette|portefeuille)"
     r"\w+([tsx]ion|aison|[ae]nce|té|tié|ure|ette|elle|esse|ie|ée|ière|euse|trice|enne|ille|ude|ade|ise|ine)"
 )
 _MASCULINE = re.compile(
     r"père|frère|livre|compte|téléphone|problème|programme|système|groupe|service|site|rêve|rôle|poste|style|monde|verre"
-    r"|véhicule|domicile|code|texte|titre|genre|type|côté|comité|lycée|musée|portefeuille|parapluie|silence|royaume|règne"
+    r"|véhicule|domicile|code|texte|titre|genre|type|trône|prince|domaine|capitaine|magazine|stade|ventre|coude|crâne|linge|peigne|casque|disque"
+    r"|costume|uniforme|commerce|diplôme|divorce|chèque|solde|risque|contrôle|cadre|signe|crime|côté|comité|lycée|musée|portefeuille|parapluie|silence|royaume|règne"
     r"|\w+(age|isme|[^e]|ège|ème|mètre|phone|scope|gramme|logue|aire|oire)"
 )
 
@@ -82,6 +87,8 @@ def elides(word: str) -> bool:
 def is_feminine(possessive: Token) -> bool | None:
     """Of the noun that follows. None if nothing tells."""
     for word in possessive.doc[possessive.i + 1 :]:
+        if word.lower_ == "grand" and neighbour(word, 1) == "-":
+            continue
         if (adjective := _BEFORE_NOUNS.fullmatch(word.lower_)) and adjective.lastgroup:
             return adjective.lastgroup == "f"
         if adjective:
