@@ -79,7 +79,7 @@ class Checker:
         """Each sentence with its first request: a plain one, unless the line is an experiment. Bad input is refused."""
         # A patch lines up with its donor, which is a whole line.
         parts = self._splitter.parts(line.sentence, line.overlong, line.is_patched) if line.sentence.words else []
-        aims = line.aims if wishes.why_experiment(line.aims) else {}
+        aims = line.aims if line.why_experiment else {}
         return [(part, Request(part.sentence, wishes.aims_in(part, aims), line.search, line.record)) for part in parts]
 
     def run(self, lines: Iterable[LineRequest], is_recorded: bool = False) -> Iterator[LineResult]:
@@ -96,7 +96,7 @@ class Checker:
             yield from (self._joined(line, own) for (line, _), own in zip(window, by_line, strict=True))
 
     def _trial(self, line: LineRequest, part: Part, request: Request, result: Result) -> Trial:
-        why = wishes.why_experiment(line.aims)
+        why = line.why_experiment
         attempts = self._attempter.read(part, request, result)
         first = next(attempts)
         if first.faults and not why:

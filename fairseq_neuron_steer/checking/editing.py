@@ -22,18 +22,17 @@ def choose_wishes(trials: Sequence[Trial], languages: tuple[str, str]) -> None:
     parsed = []
     for trial in trials:
         own = wishes.wishes_in(trial.part, wishes.aims_in(trial.part, trial.line.aims))
-        if languages == (judge.SOURCE_LANG, judge.TARGET_LANG):
-            own = {
-                w: aims for w, aims in own.items() if RULES[w.attribute].may_concern(trial.source, trial.first.readable)
-            }
+        own = {
+            w: aims for w, aims in own.items() if judge.may_concern(w, trial.source, trial.first.readable, *languages)
+        }
         trial.wishes, trial.why_unchecked = own, judge.why_unable(list(own), *languages) if own else None
         if own and not trial.why_unchecked:
             parsed.append(trial)
-    cases = judge.cases([(trial.source, trial.first.readable, list(trial.wishes)) for trial in parsed])
+    cases = judge.cases([(trial.source, trial.first.readable, list(trial.wishes)) for trial in parsed], languages[1])
     for trial, case in zip(parsed, cases, strict=True):
         trial.wishes = {wish: aims for wish, aims in trial.wishes.items() if attributes.concerns(case, wish)}
         families = {RULES[wish.attribute].family for wish in trial.wishes}
-        trial.case, trial.rewording = case, Rewording(trial.first.text, families)
+        trial.case, trial.rewording = case, Rewording(trial.first.text, families, case.grammar.wording)
 
 
 def edit(trials: Sequence[Trial], attempter: Attempter) -> None:

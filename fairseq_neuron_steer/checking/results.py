@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from fairseq_neuron_steer.checking import wishes
 from fairseq_neuron_steer.engine.requests import Request, Result
 from fairseq_neuron_steer.text.sentences import Overlong
 
@@ -24,6 +26,10 @@ class LineRequest(Request):
 
     def __post_init__(self) -> None:
         """Whether words can be recorded is asked of each sentence."""
+
+    @cached_property
+    def why_experiment(self) -> str | None:
+        return wishes.why_experiment(self.aims)
 
 
 @dataclass(frozen=True)

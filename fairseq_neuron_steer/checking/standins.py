@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from fairseq_neuron_steer.language.checks.fault import UNKNOWN, Fault
-from fairseq_neuron_steer.text.placeholders import Span, miscounted
+from fairseq_neuron_steer.language.checks.fault import UNKNOWN, Fault, placeholder_faults
+from fairseq_neuron_steer.text.placeholders import Span
 
 MARK = re.compile(r"\[ ?(\d{1,4}) ?\]")
 # These take their values by position.
@@ -128,8 +128,7 @@ class Protected:
 
     def faults(self, translation: str) -> Iterator[Fault]:
         if not self._has_marks:
-            lost = miscounted(self._values, self.original, translation)
-            yield from (Fault("placeholder", f"{value} is lost or doubled") for value in lost)
+            yield from placeholder_faults(self._values, self.original, translation)
             return
         order = [int(number) - 1 for number in MARK.findall(translation)]
         for index, value in enumerate(self._values):

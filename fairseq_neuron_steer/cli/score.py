@@ -11,7 +11,7 @@ from fairseq_neuron_steer.files.lines import input_name, is_standard_stream, rea
 from fairseq_neuron_steer.files.output import refuse_overwriting, text_output, write_json
 from fairseq_neuron_steer.files.process import keep_torch_out_of_spacy
 from fairseq_neuron_steer.files.tables import TableWriter
-from fairseq_neuron_steer.language.detectors import ATTRIBUTES, find_attributes
+from fairseq_neuron_steer.language.detectors import find_attributes, known_attributes
 from fairseq_neuron_steer.language.pipelines import refuse_other_language
 from fairseq_neuron_steer.language.scoring.report import Report, format_label
 from fairseq_neuron_steer.language.scoring.scorer import RESAMPLES, SEED, WORST_LINES, line_up, score
@@ -19,10 +19,10 @@ from fairseq_neuron_steer.language.scoring.summary import summarize
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    known = "; ".join(f"{lang}: {', '.join(table)}" for lang, table in ATTRIBUTES.items())
+    known = "; ".join(f"{lang}: {', '.join(table)}" for lang, table in known_attributes().items())
     add_text_input(parser)
     add = parser.add_argument
-    add("--lang", help="the text's language: de, en or fr for --detect, any for BLEU and chrF")
+    add("--lang", help="the text's language: any for BLEU and chrF, and see --detect")
     add("--detect", action="extend", nargs="+", default=[], metavar="NAME", help=f"one or more attributes ({known})")
     add("--reference", action="extend", nargs="+", default=[], metavar="FILE", help="one or more, for BLEU and chrF")
     add("--baseline", metavar="FILE", help="the unedited translation, to see what an edit changed")

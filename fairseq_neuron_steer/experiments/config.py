@@ -21,7 +21,7 @@ from fairseq_neuron_steer.experiments.model import ModelSource
 from fairseq_neuron_steer.experiments.text_yaml import at, flag_spelling, is_nothing, listed, one
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.lines import PathLike
-from fairseq_neuron_steer.language.detectors import ATTRIBUTES
+from fairseq_neuron_steer.language.detectors import known_attributes
 from fairseq_neuron_steer.text.splitting import Splitting
 
 # BLEU against the unedited translation goes by this name.
@@ -129,7 +129,7 @@ def _words(node: Node) -> list[str]:
 
 
 def _attributes(node: Node) -> list[str]:
-    known = dict.fromkeys(name for table in ATTRIBUTES.values() for name in table)
+    known = dict.fromkeys(name for table in known_attributes().values() for name in table)
     if unknown := [name for name in _words(node) if name not in known]:
         raise UserError(f"'{unknown[0]}' cannot be detected; choose from {', '.join(known)}")
     return _words(node)

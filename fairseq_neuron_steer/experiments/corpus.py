@@ -25,7 +25,8 @@ from fairseq_neuron_steer.files.errors import UserError, notify
 from fairseq_neuron_steer.files.lines import input_name, is_rereadable, read_bursts, read_lines
 from fairseq_neuron_steer.files.output import claimed, remove_partial_files, text_output
 from fairseq_neuron_steer.files.progress import progress
-from fairseq_neuron_steer.language.pipelines import PIPELINES, has_pipeline
+from fairseq_neuron_steer.language.languages import languages
+from fairseq_neuron_steer.language.pipelines import has_pipeline
 from fairseq_neuron_steer.records.writer import writing_activations
 from fairseq_neuron_steer.text.batching import windows
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
@@ -127,7 +128,7 @@ def _digest(chunk: Sequence[Request]) -> str:
     if not isinstance(chunk[0], LineRequest):
         return text
     asked = [(each.sentence.line, why_experiment(each.aims), *map(attribute_of, each.aims)) for each in chunk]
-    return digest(text, asked, chunk[0].overlong.name, chunk[0].has_edits, list(map(has_pipeline, PIPELINES)))
+    return digest(text, asked, chunk[0].overlong.name, chunk[0].has_edits, list(map(has_pipeline, languages())))
 
 
 def _as_stored(result: Result) -> Result:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from fairseq_neuron_steer.engine.requests import Result
 from fairseq_neuron_steer.experiments.config import BASELINE
 from fairseq_neuron_steer.language.detectors import Detector
-from fairseq_neuron_steer.language.pipelines import PIPELINES
+from fairseq_neuron_steer.language.languages import languages
 from fairseq_neuron_steer.language.scoring import Report, Scorer
 from fairseq_neuron_steer.language.scoring.report import format_label
 from fairseq_neuron_steer.reports.sweep_results import Example, Measured, Score
@@ -20,7 +20,7 @@ class Measurer:
         self, lang: str, detector: Detector | None, references: Mapping[str, Sequence[str]], baseline: Sequence[str]
     ) -> None:
         # Given a language that it can parse, a scorer loads the parser just to look for names. BLEU needs no more.
-        scored_lang = None if detector is None and lang in PIPELINES else lang
+        scored_lang = None if detector is None and lang in languages() else lang
         by_name = {name: [lines] for name, lines in references.items()} or {BASELINE: []}
         self._scorers = {name: Scorer(scored_lang, detector or (), lines, baseline) for name, lines in by_name.items()}
         self._baseline = baseline

@@ -15,12 +15,11 @@ if TYPE_CHECKING:
 _PRONOUN = r"-(?:t-)?(?:je|tu|ils?|elles?|on|nous|vous|ce|moi|toi|les?|la|lui|leur|en|y|[mt](?=['’]))"
 # The "le" of "Bar-le-Duc" is no pronoun, and that of "donne-le-moi" is.
 _JOINED = rf"{_PRONOUN}(?=(?:{_PRONOUN})*(?![\w-]))['’]?"
-_TOKEN = re.compile(
-    r"(aujourd['’]hui|quelqu['’]une?\b|(?:rendez|garde-à)-vous|(?:[cdjlmnst]|\w*qu)['’]"
-    rf"|(?<=\w){_JOINED}|(?-i:(?:MM?|[A-Z]|Dr|etc)\.(?= \w))|\d+(?:[.,]\d+)+|\w+(?:(?!{_JOINED})-\w+)*"
-    r"|\.\.\.|\S|\s+)( ?)",
-    re.IGNORECASE,
+WORD = (
+    r"(?i:aujourd['’]hui|quelqu['’]une?\b|(?:rendez|garde-à)-vous|(?:[cdjlmnst]|\w*qu)['’]"
+    rf"|(?<=\w){_JOINED}|(?-i:(?:MM?|[A-Z]|Dr|etc)\.(?= \w))|\d+(?:[.,]\d+)+|\w+(?:(?!{_JOINED})-\w+)*)"
 )
+_TOKEN = re.compile(rf"({WORD}|\.\.\.|\S|\s+)( ?)")
 
 
 def tokenise(vocab: Vocab, text: str) -> Doc:

@@ -1,14 +1,24 @@
-"""What the checks know of each language without a parser. A language that is not here gets fewer checks."""
+"""One record for each language that the checks know. Any other language gets fewer checks."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.text.language_codes import two_letter_code
 
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+    from spacy.vocab import Vocab
 
-@dataclass(frozen=True)
+    from fairseq_neuron_steer.language.checks.grammar import Grammar
+    from fairseq_neuron_steer.language.detectors import Attribute
+
+
+@dataclass(frozen=True, kw_only=True)
 class Language:
     name: str
     # Words that negate a clause.
@@ -21,41 +31,27 @@ class Language:
     number_words: str
     # Characters for each one of the English.
     length: float = 1.0
+    capitalises_nouns: bool = False
+    # Whether a word in lower case exists, where wordfreq's list alone does not tell.
+    has_word: Callable[[str], bool] | None = None
+    # The name of its spaCy pipeline, and a tokeniser to use in place of that pipeline's.
+    pipeline: str
+    tokenise: Callable[[Vocab, str], Doc] | None = None
+    detectors: Sequence[Attribute]
+    # With one, edits can be checked in translations into this language.
+    grammar: Grammar | None = None
 
 
-def _words(alternatives: str) -> re.Pattern[str]:
+@cache
+def languages() -> Mapping[str, Language]:
+    """By two-letter code. The records hold rules that look languages up, so they are imported late."""
+    from fairseq_neuron_steer.language.supported import english, french, german
+
+    return {"de": german.GERMAN, "en": english.ENGLISH, "fr": french.FRENCH}
+
+
+def any_word(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(alternatives.split())})(?!\w)", re.IGNORECASE)
-
-
-LANGUAGES = {
-    "en": Language(
-        "English",
-        _words(r"not \w+n['’]t cannot never nobody nothing none neither nowhere no(?=[\s-]\w) (?:do|did|is|ca|wo)nt"),
-        _words(r"no without hardly only nor un(?!der|til|it)\w+ i[mn]\w+ble \w+less fail\w* lack\w*"),
-        _words("the and is are were that with you it have this very"),
-        "zero one two three four five six seven eight nine ten eleven twelve",
-    ),
-    "de": Language(
-        "German",
-        _words(r"nichts? kein\w* nie niemals niemand\w* nirgend\w+ weder"),
-        _words(
-            r"nein ohne kaum erst nur egal außer nicht\w+ un(?!d\b|s\b|ser|ter|ion|ivers|gefähr)\w+ \w+(?:los|frei)\w* "
-            r"fehl\w+ mangel\w* verbot\w+ \w*weiger\w+ wenig\w* ausgeschlossen"
-        ),
-        _words("der das und ist von zu nicht sie ein wurde"),
-        "null ein|erst zwei|beide|doppel drei|dritt vier fünf sechs sieben|siebt acht neun zehn elf zwölf dreizehn "
-        "vierzehn fünfzehn sechzehn siebzehn achtzehn neunzehn zwanzig",
-        1.15,
-    ),
-    "fr": Language(
-        "French",
-        _words(r"pas jamais rien aucun\w* nul\w* ni guère"),
-        _words(r"non ne n(?=['’]) sans personne seul\w* i[mn]\w+bles? manqu\w+ interdit\w* refus\w* peu"),
-        _words("le les et est une dans pour vous qui avec"),
-        "zéro un|premi deux|second trois quatre|quatri cinq six sept huit neuf|neuvi dix onze douze",
-        1.15,
-    ),
-}
 
 
 def short_code(lang: str | None) -> str:

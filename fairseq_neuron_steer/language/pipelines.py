@@ -10,33 +10,31 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.language import french_tokens
-from fairseq_neuron_steer.language.languages import LANGUAGES
+from fairseq_neuron_steer.language.languages import languages
 
 if TYPE_CHECKING:
     from spacy.language import Language
     from spacy.tokens import Doc
 
-PIPELINES = {"en": "en_core_web_md", "de": "de_core_news_md", "fr": "fr_core_news_md"}
 _BATCH_LINES = 64
 _MOST_THREADS = 4
 
 
 def has_pipeline(lang: str) -> bool:
-    return lang in PIPELINES and find_spec(PIPELINES[lang]) is not None
+    return lang in languages() and find_spec(languages()[lang].pipeline) is not None
 
 
 def require_pipeline(lang: str) -> str:
     """The name of the language's pipeline, if it is installed. Imports nothing, so it can run before long work."""
-    if lang not in PIPELINES:
-        raise UserError(f"there is no parser for the language '{lang}'; choose {' or '.join(PIPELINES)}")
+    if lang not in languages():
+        raise UserError(f"there is no parser for the language '{lang}'; choose {' or '.join(languages())}")
     if not has_pipeline(lang):
         raise UserError(how_to_install(lang))
-    return PIPELINES[lang]
+    return languages()[lang].pipeline
 
 
 def how_to_install(lang: str) -> str:
-    name = PIPELINES[lang]
+    name = languages()[lang].pipeline
     return (
         f"the spaCy pipeline {name} is not installed; run python -m spacy download {name} "
         f"(with conda: conda install -c conda-forge spacy-model-{name})"
@@ -45,7 +43,7 @@ def how_to_install(lang: str) -> str:
 
 def load_pipeline(lang: str, exclude: Iterable[str] = ()) -> Language:
     """Without the components in `exclude`. Callers share it: do not change it."""
-    return _load(require_pipeline(lang), frozenset(exclude))
+    return _load(require_pipeline(lang), lang, frozenset(exclude))
 
 
 def parse(texts: Sequence[str], lang: str, lemmas: bool = False) -> Iterator[Doc]:
@@ -66,9 +64,9 @@ def parse(texts: Sequence[str], lang: str, lemmas: bool = False) -> Iterator[Doc
 
 
 def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
-    """Refuse text that is plainly in the other language, in which a parser would quietly find nothing."""
+    """Refuse text that is plainly in another language, in which a parser would quietly find nothing."""
     text = "\n".join(lines)
-    hits = {language: len(LANGUAGES[language].telltales.findall(text)) for language in PIPELINES}
+    hits = {code: len(language.telltales.findall(text)) for code, language in languages().items()}
     likeliest = max(hits, key=hits.__getitem__)
     if hits[likeliest] >= 10 * (hits[lang] + 1):
         raise UserError(
@@ -77,10 +75,10 @@ def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
 
 
 @cache
-def _load(name: str, exclude: frozenset[str]) -> Language:
+def _load(name: str, lang: str, exclude: frozenset[str]) -> Language:
     import spacy
 
     pipeline = spacy.load(name, exclude=sorted(exclude))
-    if pipeline.lang == "fr":
-        pipeline.tokenizer = partial(french_tokens.tokenise, pipeline.vocab)
+    if tokenise := languages()[lang].tokenise:
+        pipeline.tokenizer = partial(tokenise, pipeline.vocab)
     return pipeline

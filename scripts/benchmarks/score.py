@@ -14,11 +14,11 @@ import time
 from pathlib import Path
 
 from fairseq_neuron_steer.files.lines import read_lines
-from fairseq_neuron_steer.language.pipelines import PIPELINES
+from fairseq_neuron_steer.language.languages import languages
 
 PLAIN_SPACY = f"""
 import spacy
-docs = spacy.load("{PIPELINES["de"]}", exclude=["ner"]).pipe(open("output", encoding="utf-8").read().splitlines())
+docs = spacy.load("{languages()["de"].pipeline}", exclude=["ner"]).pipe(open("output", encoding="utf-8").read().splitlines())
 print(sum(any(word.head.lemma_ == "werden" and word.tag_ == "VVPP" for word in doc) for doc in docs))
 """
 SCORE = [sys.executable, "-c", "from fairseq_neuron_steer.cli.main import main; main()", "score", "--input", "output"]

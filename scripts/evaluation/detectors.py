@@ -1,6 +1,6 @@
 """Measure the detectors against public labels, from raw text. Prints the table in docs/scoring.md.
 
-python scripts/evaluation/detectors.py --data DIR [--split dev] [--size sm] [--errors passive]
+python scripts/evaluation/detectors.py --data DIR [--split dev] [--lang fr] [--errors passive]
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.process import keep_torch_out_of_spacy
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.detectors import Detector
-from fairseq_neuron_steer.language.pipelines import PIPELINES
 
 
 @dataclass(frozen=True)
@@ -208,12 +207,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="holds ud, cocoa_mt, mt_geneval and wmt19")
     parser.add_argument("--split", choices=["dev", "test"], default="test", help="the rules were written on dev")
-    parser.add_argument("--size", choices=["sm", "md", "lg"], help="try spaCy's pipelines of another size")
     parser.add_argument("--errors", nargs="+", default=[], metavar="NAME", help="print these attributes' wrong lines")
     parser.add_argument("--lang", help="only this language")
     args = parser.parse_args()
-    if args.size:
-        PIPELINES.update({lang: f"{name.rpartition('_')[0]}_{args.size}" for lang, name in PIPELINES.items()})
     print("| attribute | labels | lines | true | precision | recall | F1 |\n|" + " --- |" * 7)
     for make_checks in (treebank_checks, address_checks, gender_checks):
         for check in make_checks(args.data, args.split):

@@ -9,6 +9,7 @@ from fairseq_neuron_steer.language.checks.case import Wish
 from fairseq_neuron_steer.language.checks.german_conjugation import du_form
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 from fairseq_neuron_steer.language.checks.rewording import Rewording
+from fairseq_neuron_steer.language.supported.german import GERMAN
 from tests.support import public_data
 
 MEANING = Meaning("en", "de")
@@ -21,7 +22,7 @@ HELP = "The pilot helps the doctor.", "Der Pilot hilft dem Arzt."
 
 
 def case_of(source, plain, wish):
-    return judge.cases([(source, plain, [wish])])[0]
+    return judge.cases([(source, plain, [wish])], "de")[0]
 
 
 def aimed(attribute, source, word):
@@ -122,7 +123,7 @@ def test_peoples_translations_pass():
 
 
 def test_a_needless_change_is_undone():
-    rewording = Rewording("Der Lehrer öffnet heute das große Fenster.", ["tense"])
+    rewording = Rewording("Der Lehrer öffnet heute das große Fenster.", ["tense"], GERMAN.grammar.wording)
     edited = "Der Lehrer hat heute das riesige Fenster geöffnet."
     assert rewording.words(edited) == (["große"], ["riesige"])
     assert rewording.undone(edited) == "Der Lehrer hat heute das große Fenster geöffnet."
@@ -176,7 +177,7 @@ def test_readdressing_peoples_translations_gives_their_other_one(start, wanted):
     rows = list(zip(*read_columns(public_data("cocoa_mt/dev.tsv"), ["source", start, wanted]), strict=True))
     rows = [row for row in rows if "Sie" in row[1] + row[2] and " du " in row[1] + row[2]]
     cases, attempt = (
-        judge.cases([(s, text, [Wish(wanted)]) for s, text, _ in rows]),
+        judge.cases([(s, text, [Wish(wanted)]) for s, text, _ in rows], "de"),
         "Sie" if wanted == "formal" else "du",
     )
     same = [case.readdressed(row[1], attempt, [Wish(wanted)]) == row[2] for case, row in zip(cases, rows, strict=True)]

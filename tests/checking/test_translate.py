@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fairseq_neuron_steer import Activations, Steering, UserError
-from fairseq_neuron_steer.language import pipelines
+from fairseq_neuron_steer.language.languages import languages
 from tests.commands import neuron_steer
 
 ASK = "Can you open the window?"
@@ -88,7 +88,7 @@ def test_an_experiment_is_never_second_guessed(t5, settings):
 
 
 def test_without_a_pipeline_the_other_checks_still_run(t5, monkeypatch):
-    monkeypatch.setitem(pipelines.PIPELINES, "de", "de_absent_md")
+    monkeypatch.setitem(languages(), "de", replace(languages()["de"], pipeline="de_absent_md"))
     line = "The bill was not accepted by the bank."
     (result,) = t5.steered("passive2active").results([line], beam=1)
     assert (

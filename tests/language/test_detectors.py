@@ -2,14 +2,16 @@
 
 import itertools
 import unicodedata
+from dataclasses import replace
 
 import pytest
 import wordfreq
 
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language import pipelines
-from fairseq_neuron_steer.language.detectors import ATTRIBUTES, Detector, detect
+from fairseq_neuron_steer.language.detectors import Detector, detect, known_attributes
 from fairseq_neuron_steer.language.detectors.german_verbs import is_preterite
+from fairseq_neuron_steer.language.languages import languages
 from scripts.evaluation.detectors import address_checks, evaluate, treebank_checks
 from tests.support import DATA, public_data
 
@@ -118,7 +120,7 @@ def test_german_lines_get_the_label_that_grammar_gives_them(attribute):
 
 @pytest.mark.parametrize("attribute", GERMAN)
 def test_a_yes_or_no_attribute_says_yes_to_exactly_its_value(attribute):
-    values = GERMAN[attribute].keys() & ATTRIBUTES["de"].keys()
+    values = GERMAN[attribute].keys() & known_attributes()["de"].keys()
     assert len(values) >= 2
     for value in values:
         lines = [line for lines in GERMAN[attribute].values() for line in lines]
@@ -213,7 +215,7 @@ def test_an_unknown_attribute_or_language_is_refused_with_the_choices(lang, name
 
 
 def test_a_missing_pipeline_names_its_install_command(monkeypatch):
-    monkeypatch.setitem(pipelines.PIPELINES, "de", "de_core_news_absent")
+    monkeypatch.setitem(languages(), "de", replace(languages()["de"], pipeline="de_core_news_absent"))
     with pytest.raises(UserError, match="python -m spacy download de_core_news_absent"):
         Detector("de", "passive")
 

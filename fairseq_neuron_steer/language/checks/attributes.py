@@ -8,14 +8,7 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.case import Case, Wish, address_concern, has_address, may_address
 from fairseq_neuron_steer.language.checks.fault import Fault
-from fairseq_neuron_steer.language.checks.german_nouns import (
-    is_noun,
-    is_plural,
-    people,
-    person_gender,
-    stem,
-    twin_of,
-)
+from fairseq_neuron_steer.language.checks.grammar import Grammar
 from fairseq_neuron_steer.language.checks.noun_rules import (
     aimed_nouns,
     gender_concern,
@@ -31,11 +24,8 @@ from fairseq_neuron_steer.language.checks.verb_rules import (
     is_passive,
     passive_concern,
     tense_concern,
-    werden_passives,
 )
-from fairseq_neuron_steer.language.detectors import german_address, german_subject
-from fairseq_neuron_steer.language.detectors.german_clauses import main_verb
-from fairseq_neuron_steer.language.detectors.german_tense import tense
+from fairseq_neuron_steer.language.detectors.parses import is_noun
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -49,12 +39,12 @@ class Rule:
     value: str
     concern: Callable[[Case, Wish, str], bool]
     holds: Callable[[Case, Wish, str, Doc], bool]
-    may_concern: Callable[[str, str], object] = lambda *_: True
+    may_concern: Callable[[str, str, Grammar], object] = lambda *_: True
     parses_source: bool = True
 
 
 RULES = {
-    "passive2active": Rule("voice", "active", active_concern, is_active, lambda source, _: BY.search(source)),
+    "passive2active": Rule("voice", "active", active_concern, is_active, lambda source, *_: BY.search(source)),
     "active2passive": Rule("voice", "passive", passive_concern, is_passive),
     **{
         name: Rule("address", name, address_concern, has_address, may_address, False) for name in ("informal", "formal")
@@ -84,34 +74,39 @@ def moved(case: Case, wishes: Sequence[Wish], edited: Doc) -> Iterator[Fault]:
     before, after = case.address(plain), case.address(edited)
     if "address" not in asked and before and after != before:
         yield Fault("address", f"it changed from {'/'.join(sorted(before))} to {'/'.join(sorted(after)) or 'none'}")
-    # German may say the future in the present.
-    tenses = {tense(doc).replace("future", "present") for doc in (plain, edited)} - {"none"}
-    if "tense" not in asked and len(tenses) > 1 and not _is_command(plain):
-        yield Fault("tense", f"it changed from {tense(plain)} to {tense(edited)}")
-    if "voice" not in asked and werden_passives(plain) != werden_passives(edited):
+    clauses, nouns = case.grammar.clauses, case.grammar.nouns
+    if "tense" not in asked:
+        yield from _moved_tense(case, edited)
+    if "voice" not in asked and clauses.count_passives(plain) != clauses.count_passives(edited):
         yield Fault("voice", "a passive is lost or added")
-    for noun in people(plain):
-        twin = twin_of(noun, edited)
-        gender = None if twin is None else person_gender(twin)
+    for noun in nouns.people(plain):
+        twin = case.twin_of(noun, edited)
+        gender = None if twin is None else nouns.person_gender(twin)
         is_asked = any(w.attribute == gender and (not w.spans or noun in aimed_nouns(case, w)) for w in wishes)
-        if twin is not None and gender not in (None, person_gender(noun)) and not is_asked:
+        if twin is not None and gender not in (None, nouns.person_gender(noun)) and not is_asked:
             yield Fault("gender", f"'{noun.text}' became '{twin.text}'")
-    numbers = {german_subject.number(doc) for doc in (plain, edited)}
-    if asked == {"tense"} and numbers == {"singular", "plural"}:
+    if asked == {"tense"} and {clauses.subject_number(doc) for doc in (plain, edited)} == {"singular", "plural"}:
         yield Fault("plural", "the verb's number changed")
     if "number" not in asked:
-        for noun in filter(is_noun, plain):
-            twin = twin_of(noun, edited)
-            is_same_word = twin is not None and stem(twin.text) == stem(noun.text) and twin.text != noun.text
-            if (
-                twin is not None
-                and is_same_word
-                and is_plural(twin) != is_plural(noun)
-                and person_gender(twin) == person_gender(noun)
-            ):
-                yield Fault("plural", f"'{noun.text}' became '{twin.text}'")
+        yield from _moved_numbers(case, edited)
 
 
-def _is_command(doc: Doc) -> bool:
-    verb = main_verb(doc)
-    return verb is not None and german_address.is_command(verb)
+def _moved_tense(case: Case, edited: Doc) -> Iterator[Fault]:
+    clauses = case.grammar.clauses
+    verb, other = clauses.main_verb(case.plain), clauses.main_verb(edited)
+    if verb is None or other is None or clauses.is_command(verb):
+        return
+    before, after = clauses.tense_of(verb), clauses.tense_of(other)
+    if before != after and not (clauses.says_future_in_present and {before, after} == {"present", "future"}):
+        yield Fault("tense", f"it changed from {before} to {after}")
+
+
+def _moved_numbers(case: Case, edited: Doc) -> Iterator[Fault]:
+    nouns = case.grammar.nouns
+    for noun in filter(is_noun, case.plain):
+        twin = case.twin_of(noun, edited)
+        if twin is None or twin.text == noun.text or nouns.stem(twin.text) != nouns.stem(noun.text):
+            continue
+        genders = {nouns.person_gender(twin), nouns.person_gender(noun)} - {None}
+        if nouns.is_plural(twin) != nouns.is_plural(noun) and len(genders) < 2:
+            yield Fault("plural", f"'{noun.text}' became '{twin.text}'")

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks import german_nouns, german_roles
-from fairseq_neuron_steer.language.checks.fault import Fault
-from fairseq_neuron_steer.language.checks.german_nouns import is_noun, stem
-from fairseq_neuron_steer.language.checks.meaning import lost_names
+from fairseq_neuron_steer.language.checks.fault import Fault, role_fault
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
-from fairseq_neuron_steer.language.detectors import german_address, german_subject
+from fairseq_neuron_steer.language.detectors import german_address
 from fairseq_neuron_steer.language.detectors.german_clauses import clause_after, is_finite, is_participle, joined_verbs
 from fairseq_neuron_steer.language.detectors.german_tense import tense_of
 from fairseq_neuron_steer.language.detectors.german_verbs import HABEN, PARTICIPLE_SHAPE, has_plural_ending
@@ -53,12 +51,7 @@ def mend_commands(plain: Doc, edited: Doc) -> None:
 
 
 def faults(plain: Doc, edited: Doc) -> Iterator[Fault]:
-    names = [word.text for word in plain if word.tag_ == "NE" and zipf(word.text, "de") > _COMMON]
-    yield from (Fault("name", f"{name} is lost") for name in lost_names(names, edited.text))
     yield from (Fault("agreement", f"'{phrase}' does not agree") for phrase in _disagreements(plain, edited))
-    if german_subject.number(edited) == "mixed" != german_subject.number(plain):
-        yield Fault("agreement", "subject and verb disagree")
-    yield from (Fault("dropped", f"'{modal}' is lost") for modal in sorted(_modals(plain) - _modals(edited)))
     if (
         plain.text.endswith("?")
         and is_finite(plain[0])
@@ -66,21 +59,13 @@ def faults(plain: Doc, edited: Doc) -> Iterator[Fault]:
         and not is_finite(edited[0])
     ):
         yield Fault("question", "the words are no longer in the order of a question")
-    if len(forms := german_address.forms(edited)) > 1 and forms != german_address.forms(plain):
-        yield Fault("address", f"{' and '.join(sorted(forms, key=str.lower))} are mixed")
     before, after = german_roles.passives(plain), german_roles.passives(edited)
     if len(before) != len(after):
         changed = list(german_roles.unmatched(*((plain, edited) if len(before) > len(after) else (edited, plain))))
     else:
         # The parser makes little of a command with "du".
         changed = [] if any(word.tag_ == "VVIMP" for word in edited) else list(german_roles.swapped(plain, edited))
-    if changed:
-        yield Fault("roles", f"who does what to whom changed at '{changed[0]}'" if changed[0] else "the agent is lost")
-    yield from _content(plain, edited)
-    if len(before) != len(after):
-        # Another word for a thing is mostly harmless. Another word for a person is mostly another person.
-        others = (word for word in german_nouns.people(edited) if stem(word.text) not in _stems(plain))
-        yield from (Fault("reworded", f"'{word}' is someone new") for word in others)
+    yield from map(role_fault, changed[:1])
 
 
 def _disagreements(plain: Doc, edited: Doc) -> Iterator[str]:
@@ -103,8 +88,12 @@ def _without_participle(doc: Doc) -> Iterator[str]:
 def _ill_joined(doc: Doc) -> Iterator[str]:
     """Verbs that share a subject share their person, tense and voice, unless an edit has left the second behind."""
 
-    def form(verb: Token) -> tuple[bool, ...]:
-        return has_plural_ending(verb.lower_), is_passive_auxiliary(verb), tense_of(verb) == "past"
+    def form(verb: Token) -> tuple[bool, bool, str]:
+        return (
+            has_plural_ending(verb.lower_),
+            is_passive_auxiliary(verb),
+            tense_of(verb).replace("conditional", "present"),
+        )
 
     for verb in filter(is_finite, doc):
         yield from (
@@ -112,8 +101,8 @@ def _ill_joined(doc: Doc) -> Iterator[str]:
         )
 
 
-def _modals(doc: Doc) -> set[str]:
-    return {name for name, forms in _MODALS.items() if any(forms.fullmatch(word.lower_) for word in doc)}
+def modal(word: Token) -> str | None:
+    return next((name for name, forms in _MODALS.items() if forms.fullmatch(word.lower_)), None)
 
 
 def _wrong_persons(doc: Doc) -> Iterator[str]:
@@ -130,25 +119,3 @@ def _wrong_persons(doc: Doc) -> Iterator[str]:
             _FORMS[word.lower_].fullmatch(each.lower_) for each in near if each.tag_ != "NN" or not each.i
         ):
             yield f"{word.lower_} {verbs[0].lower_}"
-
-
-def _content(plain: Doc, edited: Doc) -> Iterator[Fault]:
-    lost, new = _only_in(plain, edited), _only_in(edited, plain)
-    if len(lost) > len(new):
-        yield Fault("dropped", f"'{lost[0]}' is lost")
-
-
-def _stems(doc: Doc) -> str:
-    return " ".join(stem(word.text) for word in doc) + doc.text.casefold()
-
-
-def _only_in(one: Doc, other: Doc) -> list[str]:
-    """The nouns of one line that the other lacks, even as part of a compound."""
-    theirs = [stem(word.text) for word in other if word.is_alpha or "-" in word.text]
-    text = " ".join(theirs) + " " + other.text.casefold()
-    long = [each for each in theirs if len(each) > 4]
-    return [
-        word.text
-        for word in one
-        if is_noun(word) and stem(word.text) not in text and not any(each in stem(word.text) for each in long)
-    ]

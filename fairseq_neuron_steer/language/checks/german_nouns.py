@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from fairseq_neuron_steer.language.checks.twins import twin_of
 from fairseq_neuron_steer.language.checks.vocabulary import with_umlaut, zipf
-from fairseq_neuron_steer.language.detectors.german_clauses import feature
+from fairseq_neuron_steer.language.detectors.parses import feature, is_noun
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -42,10 +43,6 @@ def stem(word: str) -> str:
     return re.sub(r"(?<=...)(in|e|n|s|r)+$", "", plain)
 
 
-def is_noun(token: Token) -> bool:
-    return token.tag_ in ("NN", "NE")
-
-
 def person_gender(noun: Token) -> str | None:
     """ "feminine" or "masculine" for a noun for people that has both forms."""
     word = noun.lower_.rpartition("-")[2]
@@ -55,10 +52,6 @@ def person_gender(noun: Token) -> str | None:
         genders = {reading[0] for reading in _readings(noun)} - {"n"}
         return "feminine" if "f" in genders and "m" not in genders else "masculine" if "m" in genders else None
     return _gender_by_form(word)
-
-
-def people(doc: Doc) -> list[Token]:
-    return [token for token in doc if person_gender(token)]
 
 
 @lru_cache(4096)
@@ -80,23 +73,6 @@ def _takes_in(base: str) -> bool:
         if len(last) > 3 and zipf(f"{last}in", "de") and has_plural:
             return True
     return False
-
-
-def counterpart(word: Token, peers: Sequence[Token], others: Sequence[Token]) -> Token | None:
-    """Of `others`, the one that stands where `word` does among its `peers`."""
-    if len(peers) == len(others) and word in peers:
-        return others[list(peers).index(word)]
-    return min(others, key=lambda each: abs(each.i / len(each.doc) - word.i / len(word.doc)), default=None)
-
-
-def twin_of(noun: Token, other: Doc) -> Token | None:
-    """The noun in another translation of its sentence, where it may have moved or become another word."""
-    mine, theirs = list(filter(is_noun, noun.doc)), list(filter(is_noun, other))
-    if same := [each for each in theirs if stem(each.text) == stem(noun.text)]:
-        return counterpart(noun, [each for each in mine if stem(each.text) == stem(noun.text)], same)
-    stems, their_stems = ({stem(each.text) for each in nouns} for nouns in (mine, theirs))
-    gone, new = [n for n in mine if stem(n.text) not in their_stems], [n for n in theirs if stem(n.text) not in stems]
-    return counterpart(noun, gone, new)
 
 
 def article_of(noun: Token) -> Token | None:
@@ -177,7 +153,7 @@ def _possible(noun: Token, plain: Doc) -> set[str] | None:
 
 
 def _fits(noun: Token, plain: Doc, keeps_cases: bool) -> bool:
-    possible, twin = _possible(noun, plain), twin_of(noun, plain)
+    possible, twin = _possible(noun, plain), twin_of(noun, plain, stem)
     if possible is None:
         return True
     before = None if twin is None else _possible(twin, plain)
@@ -204,7 +180,7 @@ def disagreements(plain: Doc, edited: Doc, keeps_cases: bool) -> Iterator[str]:
             continue
         if (article := article_of(noun)) is not None and not _fits(noun, plain, keeps_cases):
             phrase = edited[article.i : noun.i + 1].text
-            twin = twin_of(noun, plain)
+            twin = twin_of(noun, plain, stem)
             if phrase.lower() not in plain.text.lower() or (
                 twin is not None and _cases(twin) != _cases(noun) and not keeps_cases
             ):

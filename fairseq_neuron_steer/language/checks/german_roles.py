@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.german_nouns import is_noun, stem
+from fairseq_neuron_steer.language.checks.grammar import Passive
 from fairseq_neuron_steer.language.detectors.german_clauses import children, is_participle
 from fairseq_neuron_steer.language.detectors.german_verbs import SEIN
 from fairseq_neuron_steer.language.detectors.german_voice import is_passive_auxiliary
@@ -28,12 +29,6 @@ _PRONOUNS = {
     )
     for form in forms.split()
 }
-
-
-class Passive(NamedTuple):
-    patient: Token | None
-    # Any of these may be the agent: the parser cannot tell one "von" from another.
-    agents: list[Token]
 
 
 def passives(doc: Doc) -> list[Passive]:

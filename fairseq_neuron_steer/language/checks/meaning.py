@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from fairseq_neuron_steer.language.checks import vocabulary
 from fairseq_neuron_steer.language.checks.fault import Fault
 from fairseq_neuron_steer.language.checks.vocabulary import WORD, zipf
-from fairseq_neuron_steer.language.languages import LANGUAGES
+from fairseq_neuron_steer.language.languages import languages
 
 # Thousands may be grouped by a space: "10 000".
 _NUMBER = re.compile(r"\d{1,3}(?: \d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*")
@@ -48,7 +48,7 @@ class Meaning:
         if any(map(str.isalpha, source)) and not any(map(str.isalnum, text)):
             yield Fault("dropped", "the translation is empty")
             return
-        own, other = LANGUAGES.get(self.source_lang), LANGUAGES.get(self.target_lang)
+        own, other = languages().get(self.source_lang), languages().get(self.target_lang)
         for number in self._source_numbers_lost(source, text):
             yield Fault("number", f"{number} is lost")
         if own and other:
@@ -108,9 +108,9 @@ class Meaning:
             yield Fault("question", "a question mark is lost or added")
 
     def _negation_changed(self, source: str, plain: str, text: str) -> Iterator[Fault]:
-        if (language := LANGUAGES.get(self.target_lang)) is None:
+        if (language := languages().get(self.target_lang)) is None:
             return
-        own = LANGUAGES.get(self.source_lang)
+        own = languages().get(self.source_lang)
         before, after = language.negation.findall(plain), language.negation.findall(text)
         if len(after) < len(before):
             yield Fault("negation", f"'{next(iter(Counter(before) - Counter(after)))}' is lost")
@@ -122,7 +122,7 @@ class Meaning:
         if _IMPERIAL.search(source) and any(map(str.isdigit, text)):
             return
         digits = re.sub(r"\D", "", text)
-        language = LANGUAGES.get(self.target_lang)
+        language = languages().get(self.target_lang)
         groups = {group.lstrip("0") for group in re.findall(r"\d+", text)} | {""}
         hours = {hour for hour in _AFTERNOON.findall(source) if str(int(hour) + 12) in groups}
         for number in _NUMBER.findall(source):
@@ -140,7 +140,7 @@ class Meaning:
 
     def _source_names_lost(self, source: str, text: str) -> Iterator[str]:
         """Of two capitalised words in a row, as people have them. A place or an office may well be translated."""
-        if self.source_lang == "de":
+        if languages()[self.source_lang].capitalises_nouns:
             return
         words = [word.casefold() for word in WORD.findall(text)]
         for name in _FULL_NAME.findall(source):
@@ -160,12 +160,12 @@ class Meaning:
         ]
 
     def _untranslated(self, words: list[str]) -> Fault:
-        own = LANGUAGES.get(self.source_lang)
+        own = languages().get(self.source_lang)
         return Fault("untranslated", f"'{' '.join(words[:5])}' is left in {own.name if own else self.source_lang}")
 
     def _exists(self, word: str) -> bool:
         # Other languages' lists may count words in another way, or in another script.
-        is_known = self.target_lang in LANGUAGES
+        is_known = self.target_lang in languages()
         return not is_known or (len(word) <= _LONGEST_WORD and vocabulary.exists(word, self.target_lang))
 
 
@@ -189,8 +189,8 @@ def _numbers(line: str, langs: Iterable[str]) -> dict[str, str]:
     spelt = {
         starts.partition("|")[0]: str(value)
         for lang in langs
-        if lang in LANGUAGES
-        for value, starts in enumerate(LANGUAGES[lang].number_words.split())
+        if lang in languages()
+        for value, starts in enumerate(languages()[lang].number_words.split())
         if value > 1
     }
     in_words = {spelt[word.lower()]: word for word in WORD.findall(line) if word.lower() in spelt}
@@ -202,7 +202,7 @@ def _spells(value: int, text: str, number_words: list[str]) -> bool:
 
 
 def _sentences(text: str) -> int:
-    return len(re.findall(r"[^\W\d]{4}[.!?]+\W* [A-ZÄÖÜ]", text))
+    return len(re.findall(r"[^\W\d]{4}\s?[.!?]+\W* [A-ZÀ-Ý]", text))
 
 
 def _repeats(words: list[str]) -> int:

@@ -5,15 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks import german_roles
 from fairseq_neuron_steer.language.checks.case import Case, Wish
-from fairseq_neuron_steer.language.checks.german_nouns import (
-    counterpart,
-)
-from fairseq_neuron_steer.language.detectors import german_address
-from fairseq_neuron_steer.language.detectors.german_clauses import is_finite, main_verb
-from fairseq_neuron_steer.language.detectors.german_tense import tense_of
-from fairseq_neuron_steer.language.detectors.german_voice import is_passive_auxiliary
+from fairseq_neuron_steer.language.checks.twins import counterpart
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -26,10 +19,6 @@ _NO_AGENT = re.compile(
 )
 _MEANS = re.compile("e?mail|post|phone|fax|hand|default|mistake|accident|date|name|size|price|type|card?|bus|train|air")
 _NO_PASSIVE = re.compile(r"ha(ve|s|d|ving)|'ve|costs?|lack(s|ed)?|resemble[sd]?|last(s|ed)?|weigh(s|ed)?|got|gets?")
-
-
-def werden_passives(doc: Doc) -> int:
-    return sum(map(is_passive_auxiliary, doc))
 
 
 def _agent_passives(case: Case, wish: Wish) -> list[Token]:
@@ -57,12 +46,12 @@ def _is_english_passive(verb: Token) -> bool:
 
 def active_concern(case: Case, wish: Wish, _: str) -> bool:
     """Unless the model has made that clause active by itself."""
-    clauses, count = german_roles.passives(case.plain), sum(map(_is_english_passive, case.source or ()))
+    clauses, count = case.grammar.clauses.passives(case.plain), sum(map(_is_english_passive, case.source or ()))
     return bool(_agent_passives(case, wish)) and (any(each.agents for each in clauses) or len(clauses) >= max(1, count))
 
 
 def is_active(case: Case, wish: Wish, _: str, edited: Doc) -> bool:
-    before, after = german_roles.passives(case.plain), german_roles.passives(edited)
+    before, after = case.grammar.clauses.passives(case.plain), case.grammar.clauses.passives(edited)
     wanted = min(len(_agent_passives(case, wish)), sum(bool(each.agents) for each in before))
     return len(after) <= len(before) - max(1, wanted)
 
@@ -74,35 +63,43 @@ def passive_concern(case: Case, wish: Wish, _: str) -> bool:
     verbs = [verb for verb in verbs if not _NO_PASSIVE.fullmatch(verb.lower_)]
     if wish.spans:
         return any(set(verbs) & {word, *word.ancestors} for word in case.aimed(wish))
-    main = main_verb(case.plain)
-    return any(verb.dep_ == "ROOT" for verb in verbs) and (main is None or not is_passive_auxiliary(main))
+    main = case.grammar.clauses.main_verb(case.plain)
+    return any(verb.dep_ == "ROOT" for verb in verbs) and (
+        main is None or not case.grammar.clauses.is_passive_auxiliary(main)
+    )
 
 
 def is_passive(case: Case, _: Wish, __: str, edited: Doc) -> bool:
-    return werden_passives(edited) > werden_passives(case.plain)
+    return case.grammar.clauses.count_passives(edited) > case.grammar.clauses.count_passives(case.plain)
 
 
 def _aimed_verbs(case: Case, wish: Wish, doc: Doc) -> list[Token]:
     if not wish.spans:
-        return [verb for verb in [main_verb(doc)] if verb is not None]
+        return [verb for verb in [case.grammar.clauses.main_verb(doc)] if verb is not None]
     clauses = [word for word in case.source or () if any(child.dep_.startswith("nsubj") for child in word.children)]
     heads = (next((each for each in (w, *w.ancestors) if each in clauses), w) for w in case.aimed(wish))
-    found = (counterpart(head, clauses, list(filter(is_finite, doc))) for head in heads)
+    found = (counterpart(head, clauses, list(filter(case.grammar.clauses.is_finite, doc))) for head in heads)
     return [verb for verb in found if verb is not None]
 
 
 def tense_concern(case: Case, wish: Wish, value: str) -> bool:
-    """Commands, futures and conditionals are left alone."""
-    verbs = [verb for verb in _aimed_verbs(case, wish, case.plain) if not german_address.is_command(verb)]
+    """Commands, futures and conditionals are left alone, and a modal gets no future."""
+    verbs = [verb for verb in _aimed_verbs(case, wish, case.plain) if not case.grammar.clauses.is_command(verb)]
     if value == "future":
-        return any(tense_of(verb) in ("past", "present") and not _has_modal(verb) for verb in verbs)
+        return any(
+            case.grammar.clauses.tense_of(verb) in ("past", "present") and not _has_modal(case, verb) for verb in verbs
+        )
     other = "present" if value == "past" else "past"
-    return any(tense_of(verb) == other for verb in verbs) and not (value == "past" and _FUTURE.search(case.text))
+    return any(case.grammar.clauses.tense_of(verb) == other for verb in verbs) and not (
+        value == "past" and _FUTURE.search(case.text)
+    )
 
 
-def _has_modal(verb: Token) -> bool:
-    return verb.tag_ == "VMFIN" or any(word.tag_.startswith("VM") for word in verb.children)
+def _has_modal(case: Case, verb: Token) -> bool:
+    """Also behind an auxiliary: "hat kommen müssen", "a dû partir"."""
+    served = [verb.head] if verb.dep_.startswith("aux") else [word for word in verb.children if word.dep_ == "oc"]
+    return any(word.tag_.startswith("VM") or case.grammar.clauses.modal(word) for word in (verb, *served))
 
 
 def has_tense(case: Case, wish: Wish, value: str, edited: Doc) -> bool:
-    return {tense_of(verb) for verb in _aimed_verbs(case, wish, edited)} == {value}
+    return {case.grammar.clauses.tense_of(verb) for verb in _aimed_verbs(case, wish, edited)} == {value}

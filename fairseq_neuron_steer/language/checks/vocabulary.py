@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from fairseq_neuron_steer.language.languages import languages
+
 WORD = re.compile(r"[^\W\d_]+")
 UMLAUTS = {"a": "ä", "o": "ö", "u": "ü"}
 # Zipf values: 3 is once in a million words, and the lists end at 1.
 _RARE, _PART_OF_A_COMPOUND = 3.0, 2.5
-_FAR_MORE_OFTEN = 1.5
 
 
 @cache
@@ -41,37 +42,19 @@ def alphabet(lang: str) -> list[str]:
 
 
 def exists(word: str, lang: str) -> bool:
-    """Listed and no slip of a far commoner word, or else a compound of listed words."""
+    """Common, or else a word by the language's own rules. With none: listed, or a compound of listed words."""
     word = word.casefold()
-    own = zipf(word, lang)
-    if own >= _RARE:
-        return True
-    if lang == "de" and any(zipf(other, lang) > own + _FAR_MORE_OFTEN > _FAR_MORE_OFTEN for other in _mended(word)):
-        return False
-    if lang == "de" and word.endswith("st") and _is_du_form(word):
-        return True
-    return own > 0 or _is_compound(word, lang)
+    has_word = languages()[lang].has_word if lang in languages() else None
+    return zipf(word, lang) >= _RARE or (has_word(word) if has_word else is_made_of_listed(word, lang))
 
 
-def _is_du_form(word: str) -> bool:
-    """Written text seldom has them, so the lists lack those of rarer verbs."""
-    # Conjugation imports the detectors, and they import this file.
-    from fairseq_neuron_steer.language.checks.german_conjugation import du_form
-
-    verbs = (re.sub(rf"{cut}$", ending, word) for cut in ("e?st", "t") for ending in ("en", "n"))
-    return any(zipf(verb, "de") >= _PART_OF_A_COMPOUND and du_form(verb) == word for verb in verbs)
+def is_made_of_listed(word: str, lang: str) -> bool:
+    return zipf(word, lang) > 0 or _is_compound(word, lang)
 
 
 def with_umlaut(word: str) -> Iterator[str]:
     """The word with each of its vowels in turn made an umlaut."""
     return (word[:at] + UMLAUTS[letter] + word[at + 1 :] for at, letter in enumerate(word) if letter in UMLAUTS)
-
-
-def _mended(word: str) -> Iterator[str]:
-    """The lists hold common misspellings too: "arztin" for "ärztin", and the archaic "habet" for "habt"."""
-    yield from with_umlaut(word)
-    if re.search(r"[^td]es?t$", word):
-        yield re.sub(r"e(s?t)$", r"\1", word)
 
 
 def _is_compound(word: str, lang: str) -> bool:

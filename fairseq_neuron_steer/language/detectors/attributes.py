@@ -1,24 +1,14 @@
-"""The table of everything that `--detect` can name."""
+"""What `--detect` can name."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.files.errors import UserError
-from fairseq_neuron_steer.language.detectors import (
-    english_voice,
-    french_address,
-    french_subject,
-    french_tense,
-    french_voice,
-    german_address,
-    german_subject,
-    german_tense,
-    german_voice,
-)
+from fairseq_neuron_steer.language.languages import languages
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -38,38 +28,31 @@ class Attribute:
     needs_lemmas: bool = False
 
 
-def _family(
-    name: str, rule: Callable[[Doc], str], asked: dict[str, re.Pattern[str] | None], others: tuple[str, ...] = ()
+# The values of each family that are also yes/no attributes.
+_VALUES = {
+    "voice": ("passive", "active"),
+    "address": ("informal", "formal"),
+    "tense": ("past", "present", "future"),
+    "gender": ("feminine", "masculine"),
+    "number": ("singular", "plural"),
+}
+
+
+def family(
+    name: str, rule: Callable[[Doc], str], *others: str, cues: Mapping[str, re.Pattern[str]] | None = None
 ) -> list[Attribute]:
-    """An attribute with several values, and a yes/no attribute for each value in `asked`."""
+    """An attribute with its family's values and any `others`, and a yes/no attribute for each of the family's."""
 
     def has(value: str) -> Callable[[Doc], bool]:
         return lambda doc: rule(doc) == value
 
-    yes_or_no = [Attribute(value, has(value), cue=cue) for value, cue in asked.items()]
-    return [Attribute(name, rule, (*asked, *others, "none")), *yes_or_no]
+    yes_or_no = [Attribute(value, has(value), cue=(cues or {}).get(value)) for value in _VALUES[name]]
+    return [Attribute(name, rule, (*_VALUES[name], *others, "none")), *yes_or_no]
 
 
-_GERMAN = [
-    *_family("voice", german_voice.voice, {"passive": german_voice.CUE, "active": None}),
-    Attribute("paper-passive", german_voice.is_paper_passive, needs_lemmas=True),
-    *_family("address", german_address.address, {"informal": None, "formal": german_address.FORMAL_CUE}, ("mixed",)),
-    *_family("tense", german_tense.tense, {"past": None, "present": None, "future": None}, ("conditional",)),
-    *_family("gender", german_subject.gender, {"feminine": None, "masculine": None}, ("neuter", "mixed")),
-    *_family("number", german_subject.number, {"singular": None, "plural": None}, ("mixed",)),
-]
-_FRENCH = [
-    *_family("voice", french_voice.voice, {"passive": None, "active": None}),
-    *_family("address", french_address.address, {"informal": None, "formal": None}, ("mixed",)),
-    *_family("tense", french_tense.tense, {"past": None, "present": None, "future": None}, ("conditional",)),
-    *_family("gender", french_subject.gender, {"feminine": None, "masculine": None}, ("mixed",)),
-    *_family("number", french_subject.number, {"singular": None, "plural": None}, ("mixed",)),
-]
-_ENGLISH = _family("voice", english_voice.voice, {"passive": None, "active": None})
-
-ATTRIBUTES = {
-    lang: {each.name: each for each in table} for lang, table in (("de", _GERMAN), ("en", _ENGLISH), ("fr", _FRENCH))
-}
+def known_attributes() -> dict[str, dict[str, Attribute]]:
+    """By language and name."""
+    return {code: {each.name: each for each in language.detectors} for code, language in languages().items()}
 
 
 def find_attributes(lang: str | None, names: str | Iterable[str]) -> list[Attribute]:
@@ -78,10 +61,10 @@ def find_attributes(lang: str | None, names: str | Iterable[str]) -> list[Attrib
     wanted = dict.fromkeys(part.strip() for name in given for part in name.split(","))
     if not wanted:
         return []
-    if lang not in ATTRIBUTES:
+    if lang is None or lang not in languages():
         problem = f"there are no detectors for the language '{lang}'" if lang else "detectors need the text's language"
-        raise UserError(f"{problem}; give --lang {' or --lang '.join(ATTRIBUTES)}")
-    known = ATTRIBUTES[lang]
+        raise UserError(f"{problem}; give --lang {' or --lang '.join(languages())}")
+    known = known_attributes()[lang]
     for name in wanted:
         if name not in known:
             raise UserError(f"'{name}' cannot be detected in the language '{lang}'; choose from {', '.join(known)}")

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.language.detectors.attributes import Label, find_attributes
+from fairseq_neuron_steer.language.detectors.parses import is_name
 from fairseq_neuron_steer.language.pipelines import parse, require_pipeline
 
-_PROPER_NOUN_TAGS = {"NE", "NNP", "NNPS", "PROPN"}
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
 
 
 def tidy_lines(lines: Iterable[str]) -> list[str]:
@@ -47,11 +50,17 @@ class Detector:
     def _needs_parse(self, text: str) -> bool:
         return any(attribute.cue is None or attribute.cue.search(text) for attribute in self.attributes)
 
-    def _learn(self, texts: Sequence[str]) -> None:
+    def parse(self, texts: Sequence[str]) -> Iterator[Doc]:
+        """The parses of tidy lines, for a caller who needs more than labels. Those are remembered on the way."""
         docs = parse(texts, self.lang, lemmas=any(attribute.needs_lemmas for attribute in self.attributes))
-        for text, doc in zip(texts, progress(docs, "parsing", total=len(texts)), strict=True):
+        for text, doc in zip(texts, docs, strict=True):
             self._labels[text] = tuple(attribute.rule(doc) for attribute in self.attributes)
-            self._names[text] = tuple(token.text for token in doc if token.tag_ in _PROPER_NOUN_TAGS)
+            self._names[text] = tuple(token.text for token in doc if is_name(token))
+            yield doc
+
+    def _learn(self, texts: Sequence[str]) -> None:
+        for _ in progress(self.parse(texts), "parsing", total=len(texts)):
+            pass
 
 
 def detect(lines: Iterable[str], lang: str, attributes: str | Iterable[str]) -> dict[str, list[Label]]:

@@ -20,8 +20,10 @@ from fairseq_neuron_steer.language.detectors.parses import neighbour
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-_FAMILIAR = {"tu", "te", "t'", "toi", "toi-même", "ton", "ta", "tes"}
-_POLITE = {"vous", "vous-même", "vous-mêmes", "votre", "vos", "vôtre", "vôtres"}
+FAMILIAR = {"tu", "te", "t'", "toi", "toi-même", "ton", "ta", "tes"}
+POLITE = {"vous", "vous-même", "vous-mêmes", "votre", "vos", "vôtre", "vôtres"}
+# A line without this is not worth parsing for its address.
+CUE = re.compile(rf"\b({'|'.join(FAMILIAR | POLITE)}|\w+ez|faites|dites)\b|^\W*(n[e'’] ?)?\w+[aes]\b", re.IGNORECASE)
 _BEFORE_A_NOUN = {"le", "un", "du", "au", "ce", "son", "mon", "leur", "bon", "même", "quel", "les", "des"}
 _IRREGULAR_COMMAND = re.compile(r"va|vas|sois|aie|sache|fais|dis|viens|reviens|tiens|prends|mets|lis|écris|attends")
 _OBJECT_START = re.compile(r"l[ea']|les|une?|d[ue']|des|ce|cet|cette|ces|[mts](on|a|es)|sur|à|pas|bien|ça|cela")
@@ -39,7 +41,7 @@ def forms(doc: Doc) -> set[str]:
 
 
 def _is_polite(token: Token) -> bool:
-    return pronoun(token) in _POLITE or (token.norm_.endswith("ez") and is_finite(token)) or _is_polite_command(token)
+    return pronoun(token) in POLITE or (token.norm_.endswith("ez") and is_finite(token)) or _is_polite_command(token)
 
 
 def _is_familiar(token: Token) -> bool:
@@ -48,7 +50,7 @@ def _is_familiar(token: Token) -> bool:
         return neighbour(token, -1) not in _BEFORE_A_NOUN and neighbour(token, 1) not in ("", ".", ",", "de")
     if word == "tu" and ETRE.fullmatch(neighbour(token, -1)) and neighbour(token, -2) in ("s'", "se"):
         return False
-    if word in _FAMILIAR:
+    if word in FAMILIAR:
         return token.is_lower or opens_clause(token) or token.doc.text.isupper()
     if word in ("tien", "tienne", "tiens", "tiennes") and neighbour(token, -1) in ("le", "la", "les", "du", "au"):
         return neighbour(token, -2) != "je"

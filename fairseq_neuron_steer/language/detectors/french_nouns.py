@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
-from fairseq_neuron_steer.language.detectors.parses import feature
+from fairseq_neuron_steer.language.detectors.parses import feature, is_noun, neighbour
 from fairseq_neuron_steer.language.paraphrase.words import wordset
 
 if TYPE_CHECKING:
@@ -21,39 +21,30 @@ _SINGULAR = _MASCULINE | _FEMININE | _POSSESSIVES | {"l'", "notre", "votre", "le
 _PLURAL = wordset("les des ces aux mes tes ses nos vos leurs plusieurs quelques certains certaines")
 DETERMINERS = _SINGULAR | _PLURAL
 
-_WOMAN = re.compile(r"(femme|dame|madame|mme|fille|mère|s(œ|oe)ur|tante|reine|nièce|épouse|hôtesse|copine)s?")
-_MAN = re.compile(r"(homme|monsieur|garçon|père|frère|oncle|roi|neveu|mari|copain|médecin|chef|pompier)s?|fils|m\.")
-# How a man's noun ends, and how the woman's does.
-ENDINGS = [
-    pair.split("/")
-    for pair in [
-        "teur/trice",
-        "deur/drice",
-        "eur/euse",
-        "eur/eure",
-        "er/ère",
-        "en/enne",
-        "on/onne",
-        "el/elle",
-        "if/ive",
-        "eux/euse",
-        "ant/ante",
-        "ent/ente",
-        "at/ate",
-        "é/ée",
-        "in/ine",
-        "ais/aise",
-        "ois/oise",
-        "and/ande",
-        "ert/erte",
-        "ect/ecte",
-        "mi/mie",
-        "ti/tie",
-        "lu/lue",
-        "oint/ointe",
-    ]
-]
-_LISTED = 1.5
+_WOMAN = re.compile(r"femme|dame|madame|mme|fille|mère|s(œ|oe)ur|tante|reine|nièce|épouse|hôtesse|copine|cheffe")
+_MAN = re.compile(r"homme|monsieur|garçon|père|frère|oncle|roi|neveu|mari|époux|hôte|copain|fils|m\.")
+# How a man's noun ends, and how the woman's does. After any other ending, only these nouns are for people.
+_ENDINGS = [pair.split("/") for pair in wordset("eur/rice eur/euse eur/eure er/ère ien/ienne éen/éenne")]
+_TAKES_E = re.compile(
+    r"(enseign|étudi|assist|consult|représent|commerç|dirige|particip|habit|gagn|milit|manifest|surveill|command|"
+    r"lieuten|gér|fabric|combatt|pass|surviv|migr|immigr|début|remplaç|intend|soign|correspond|sav|serv|am)ant|"
+    r"(présid|cli|pati|ag|adolesc|résid|concurr|serg|adhér)ent|(avoc|candid|sold|magistr|lauré)at|"
+    r"(employ|déput|invit|délégu|associ|salari|retrait|réfugi|accus|abonn|fianc|attach|diplôm)é|"
+    r"ami|ennemi|apprenti|voisin|cousin|expert|suspect|marchand|adjoint|élu|détenu|villageois|artisan|principal"
+)
+_TAKES_NE = re.compile(r"patron|champion|espion|vigneron|forgeron|bûcheron|maçon|piéton|citoyen|doyen|paysan")
+# Only their determiner shows the gender of these.
+_EITHER = re.compile(
+    r"\w{3,}(iste|logue|iatre|naute|peute)|(photo|géo|choré|bio)graphe|"
+    r"(secrét|bibliothéc|propriét|fonctionn|locat|vétérin|stagi|parten|commiss|not|libr|gestionn|volont|milit)aire|"
+    r"maire|médecin|chef|élève|pilote|juge|ministre|collègue|architecte|guide|interprète|comptable|responsable|"
+    r"concierge|athlète|capitaine|détective|scientifique|enfant|témoin|peintre|poète|garde|camarade|diplomate|bénévole"
+)
+_THING = re.compile(
+    r"(mot|sect|tract|réact|ordinat|génér\w+|val|coul|chal|erre|doul|intéri|extéri|longu|larg|haut|profond)(eur|rice)|"
+    r"(dossi|pani|quarti|cahi|papi|chanti|calendri|premi|derni|fronti|lumi|mati|mani|barri|carri|rivi|cuill)(er|ère)"
+)
+_LISTED = 1.0
 
 
 def determiner_of(noun: Token) -> Token | None:
@@ -78,17 +69,49 @@ def determiner_number(noun: Token) -> str | None:
     return None if word is None else "plural" if word.norm_ in _PLURAL else "singular"
 
 
+def _singular(word: str) -> str:
+    return word if word.endswith(("ois", "fils")) else word.removesuffix("s")
+
+
 @lru_cache(4096)
 def gender_by_form(word: str) -> str | None:
-    """For a noun that has a form for each gender, as those for people do."""
+    """For a noun for people, in lower case, that has a form for each gender."""
+    word = _singular(word)
     if _WOMAN.fullmatch(word) or _MAN.fullmatch(word):
         return "feminine" if _WOMAN.fullmatch(word) else "masculine"
-    singular = word if word.endswith(("ais", "ois")) else word.removesuffix("s")
-    for his, hers in ENDINGS:
-        for own, other, name in ((hers, his, "feminine"), (his, hers, "masculine")):
-            if singular.endswith(own) and zipf(singular.removesuffix(own) + other, "fr") > _LISTED:
+    for nouns, ending in ((_TAKES_E, "e"), (_TAKES_NE, "ne")):
+        if nouns.fullmatch(word.removesuffix(ending)):
+            return "feminine" if word.endswith(ending) else "masculine"
+    for his, hers in [] if _THING.fullmatch(word) else _ENDINGS:
+        for own, name in ((hers, "feminine"), (his, "masculine")):
+            base = word.removesuffix(own)
+            if base != word and len(base) > 2 and min(zipf(base + hers, "fr"), zipf(f"{base}{his}s", "fr")) > _LISTED:
                 return name
     return None
+
+
+def person_gender(noun: Token) -> str | None:
+    """ "feminine" or "masculine" for a noun for people, where its form or its determiner shows that."""
+    word, determiner = _singular(noun.norm_), determiner_of(noun)
+    is_said_of_subject = noun.pos_ == "ADJ" and any(child.dep_ == "cop" for child in noun.children)
+    if not (is_noun(noun) or is_said_of_subject or neighbour(noun, -1) in DETERMINERS) or word in ("mme", "m."):
+        return None
+    if (noun.pos_ == "PROPN" and determiner is None) or _is_in_apposition(noun):
+        return None
+    if _EITHER.fullmatch(word) or word in ("professeur", "ingénieur", "auteur", "docteur"):
+        return determiner_gender(noun) or gender_by_form(word)
+    return gender_by_form(word)
+
+
+def _is_in_apposition(noun: Token) -> bool:
+    """ "Une femme médecin" is one person."""
+    return neighbour(noun, -1) in ("femme", "femmes")
+
+
+def stem(word: str) -> str:
+    """The same for a noun's numbers and genders: directeur, directrices."""
+    bare = re.sub("(?<=..)(aux|als?)$", "al", word.casefold())
+    return re.sub("(?<=...)(rice|euse|eure?|[èe]re?|(?<=n)ne|(?<=f)fe|e)?[sx]?$", "", bare, count=1)
 
 
 def noun_gender(noun: Token) -> str | None:

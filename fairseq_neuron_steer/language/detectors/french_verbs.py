@@ -15,10 +15,10 @@ AVOIR = re.compile(
     r"|ay(ons|ez|ant)|avoir"
 )
 GOING_TO = re.compile(r"vais|vas?|allons|allez|vont")
-MODAL = re.compile(
-    r"peu(x|t|vent)|p(ouv|ourr)(ai[st]?|as?|i?ons|i?ez|ont|aient)|pu|puiss(es?|ent|ions|iez)"
-    r"|doi(s|t|ves?|vent)|devr?(ai[st]?|as?|i?ons|i?ez|ont|aient)|dû|faut|fallait|fallu|faudra(it)?"
-)
+_MODALS = {
+    "pouvoir": re.compile(r"peu(x|t|vent)|p(ouv|ourr)(ai[st]?|as?|i?ons|i?ez|ont|aient)|pu|puiss(es?|ent|ions|iez)"),
+    "devoir": re.compile(r"doi(s|t|ves?|vent)|devr?(ai[st]?|as?|i?ons|i?ez|ont|aient)|dû|faut|fall(ait|u)|faudra(it)?"),
+}
 # Participles that form their perfect with "être". With any other, "est vendu" is a passive.
 PERFECT_WITH_ETRE = re.compile(
     r"(allé|arrivé|(re)?parti|(re|de|rede|par|sur|inter|pro|ad)?venu|r?entré|(res)?sorti|(re)?monté|(re)?descendu|né"
@@ -66,6 +66,11 @@ def _is_stem(letters: str) -> bool:
 
 def _is_listed(word: str) -> bool:
     return zipf(word, "fr") > _LISTED
+
+
+def modal(word: str) -> str | None:
+    """ "Il faut" counts as "devoir", which takes its place when a sentence is recast."""
+    return next((name for name, forms in _MODALS.items() if forms.fullmatch(word)), None)
 
 
 def is_infinitive(word: str) -> bool:

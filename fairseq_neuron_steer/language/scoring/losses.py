@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from fairseq_neuron_steer.language.checks.meaning import lost_names, lost_numbers
 from fairseq_neuron_steer.language.detectors import Detector
-from fairseq_neuron_steer.language.pipelines import PIPELINES
+from fairseq_neuron_steer.language.languages import languages
 from fairseq_neuron_steer.language.scoring.report import Loss
 
 
@@ -21,7 +21,7 @@ def find_losses(baseline: Sequence[str], lines: Sequence[str], detector: Detecto
     losses = (
         Loss(
             index + 1,
-            lost_numbers(baseline[index], lines[index], *PIPELINES),
+            lost_numbers(baseline[index], lines[index], *languages()),
             lost_names(names.get(index, ()), lines[index]),
         )
         for index in changed

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -66,14 +67,20 @@ class Scorer:
         self._detector = _choose_detector(lang, attributes, wants_names=baseline is not None)
         self._references = [tidy_lines(reference) for reference in references]
         self._metrics = {name: ReferenceMetric(name, self._references, lang) for name in _METRICS if self._references}
-        self._baseline: _System | None = None
+        self._plain = None if baseline is None else tidy_lines(baseline)
         self._similarity: dict[str, ReferenceMetric] = {}
-        if baseline is not None:
-            self._baseline = self._measure(tidy_lines(baseline), "the baseline")
-            self._similarity = {name: ReferenceMetric(name, [self._baseline.lines], lang) for name in _METRICS}
+        if self._plain is not None:
+            self._require_parallel("the baseline", self._plain)
+            self._similarity = {name: ReferenceMetric(name, [self._plain], lang) for name in _METRICS}
+
+    @cached_property
+    def _baseline(self) -> _System | None:
+        return None if self._plain is None else self._measure(self._plain)
 
     def __call__(self, lines: Iterable[str]) -> Report:
-        system = self._measure(tidy_lines(lines), "the output")
+        own = tidy_lines(lines)
+        self._require_parallel("the output", own)
+        system = self._measure(own)
         intervals = {name: bootstrap.interval(samples) for name, samples in system.samples.items()}
         return Report(
             lines=len(system.lines),
@@ -89,11 +96,11 @@ class Scorer:
             measures=system.measures | {f"{name}_baseline": of(system.lines) for name, of in self._similarity.items()},
         )
 
-    def _measure(self, lines: list[str], name: str) -> _System:
+    def _require_parallel(self, name: str, lines: list[str]) -> None:
         others = [(f"reference {number}", reference) for number, reference in enumerate(self._references, start=1)]
-        _require_parallel(
-            [(name, lines), *others, *([("the baseline", self._baseline.lines)] if self._baseline else [])]
-        )
+        _require_parallel([(name, lines), *others, *([("the baseline", self._plain)] if self._plain else [])])
+
+    def _measure(self, lines: list[str]) -> _System:
         labels: dict[str, list[Label]] = {}
         measures: dict[str, Measure] = {}
         if self._detector is not None:
@@ -165,13 +172,15 @@ def score(
         tidy_lines(lines),
         (None if texts is None else tidy_lines(texts) for texts in (baseline, source)),
     )
-    report = Scorer(lang, attributes, references, plain, **options)(own)
-    if given is not None:
-        _require_parallel([("the output", own), ("the source", given)])
-    if plain is None and given is None:
-        return report
-    langs = short_code(source_lang), short_code(lang)
-    return replace(report, failures=find_failures(own, langs, plain, given, report.labels))
+    others = [(name, texts) for name, texts in (("the baseline", plain), ("the source", given)) if texts is not None]
+    _require_parallel([("the output", own), *others])
+    detector = _choose_detector(lang, attributes, wants_names=plain is not None)
+    scorer = Scorer(lang, detector or (), references, plain, **options)
+    # The checks come first, since the detector keeps the labels of the lines that they parse.
+    failures = (
+        find_failures(own, (short_code(source_lang), short_code(lang)), plain, given, detector) if others else None
+    )
+    return replace(scorer(own), failures=failures)
 
 
 def line_up(texts: Sequence[tuple[str, list[str]]]) -> list[list[str]]:
@@ -200,6 +209,7 @@ def _choose_detector(
 ) -> Detector | None:
     if isinstance(attributes, Detector):
         return attributes
+    lang = short_code(lang)
     names = [attribute.name for attribute in find_attributes(lang, attributes)]
     return Detector(lang, names) if lang and (names or (wants_names and has_pipeline(lang))) else None
 
