@@ -18,7 +18,8 @@ from fairseq_neuron_steer.language.languages import languages
 
 PLAIN_SPACY = f"""
 import spacy
-docs = spacy.load("{languages()["de"].pipeline}", exclude=["ner"]).pipe(open("output", encoding="utf-8").read().splitlines())
+pipeline = spacy.load("{languages()["de"].pipeline}", exclude=["ner"])
+docs = pipeline.pipe(open("output", encoding="utf-8").read().splitlines())
 print(sum(any(word.head.lemma_ == "werden" and word.tag_ == "VVPP" for word in doc) for doc in docs))
 """
 SCORE = [sys.executable, "-c", "from fairseq_neuron_steer.cli.main import main; main()", "score", "--input", "output"]

@@ -17,6 +17,10 @@ UMLAUTS = {"a": "ä", "o": "ö", "u": "ü"}
 _RARE, _PART_OF_A_COMPOUND = 3.0, 2.5
 
 
+def wordset(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 @cache
 def _frequencies(lang: str) -> Mapping[str, float]:
     import wordfreq

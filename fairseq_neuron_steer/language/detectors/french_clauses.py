@@ -9,10 +9,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks.vocabulary import zipf
+from fairseq_neuron_steer.language.checks.vocabulary import wordset, zipf
 from fairseq_neuron_steer.language.detectors.french_verbs import AVOIR, ETRE, PARTICIPLE_SHAPE
 from fairseq_neuron_steer.language.detectors.parses import children, feature, neighbour
-from fairseq_neuron_steer.language.paraphrase.words import wordset
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token

@@ -6,9 +6,8 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks.vocabulary import zipf
+from fairseq_neuron_steer.language.checks.vocabulary import wordset, zipf
 from fairseq_neuron_steer.language.detectors.parses import feature, is_noun, neighbour
-from fairseq_neuron_steer.language.paraphrase.words import wordset
 
 if TYPE_CHECKING:
     from spacy.tokens import Token

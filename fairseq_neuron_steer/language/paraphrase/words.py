@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import lemminflect
 
+from fairseq_neuron_steer.language.checks.vocabulary import wordset as wordset
+
 if TYPE_CHECKING:
     from spacy.tokens import Token
 
@@ -39,10 +41,6 @@ _USUAL_FORM = {
 }
 _VOWEL_SOUND = re.compile(r"(?!uni[^mn]|us[aeu]|ut[ei]|ur[aei]|eu|one\b|once|ukr)[aeiou]|hour|honest|hono|heir")
 _REMEMBERED_WORDS = 20_000
-
-
-def wordset(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 @lru_cache(maxsize=_REMEMBERED_WORDS)
