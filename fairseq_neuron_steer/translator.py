@@ -56,16 +56,22 @@ def steer(model: GeneratorHubInterface, *vectors: Any, **settings: Any) -> Abstr
 class Translator(SteerableHub):
     """Wherever lines are taken, so are the results of `sentences`. Any number of threads may call it at once."""
 
-    folder: ModelFolder | None = None
-
     def __init__(
-        self, cfg: Any, task: Any, models: Sequence[Any], precision: str = "fp32", fast_path: bool = True
+        self,
+        cfg: Any,
+        task: Any,
+        models: Sequence[Any],
+        precision: str = "fp32",
+        fast_path: bool = True,
+        folder: ModelFolder | None = None,
     ) -> None:
         super().__init__(cfg, task, models)
+        self.folder = folder
         self._settings, self._search_defaults = RunSettings(precision, fast_path), LENGTH_LIMIT
         self._target_controls = control_tokens(self.engine.task, self.tgt_dict)
         languages = task_settings(task).source_lang, self.target_lang
-        self.checker = Checker(self.engine, languages, self.decode, self._can_write, self._read_target)
+        translates = folder is None or folder.translates()
+        self.checker = Checker(self.engine, languages, self.decode, self._can_write, self._read_target, translates)
 
     @classmethod
     def load(
@@ -92,8 +98,7 @@ class Translator(SteerableHub):
         with warnings.catch_warnings():
             ignore_fairseqs_warnings()
             cfg, task, models = folder.load()
-        translator = cls(cfg, task, [member.to(place) for member in models], settings.precision, fast_path)
-        translator.folder = folder
+        translator = cls(cfg, task, [member.to(place) for member in models], settings.precision, fast_path, folder)
         members = [file.name if checkpoint or len(models) > 1 else None for file in folder.checkpoints]
         translator.engine.origins = [model_flags(model, user_dir, checkpoint=each, **splitting) for each in members]
         return translator

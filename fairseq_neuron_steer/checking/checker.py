@@ -41,11 +41,12 @@ class Checker:
         decode: Callable[[Tensor], str],
         can_write: Callable[[str], bool],
         read_target: TargetReader,
+        translates: bool = True,
     ) -> None:
         self._engine, self._read_target, can_write = engine, read_target, lru_cache(8192)(can_write)
         self._languages = source, target = short_code(languages[0]), short_code(languages[1])
-        # A summariser needs the whole line, and may leave things out. An imported one names no language.
-        meaning = Meaning(source, target) if source not in (target, "source") else None
+        # A summariser needs the whole line, and may leave things out.
+        meaning = Meaning(source, target) if translates and source != target else None
         self._splitter = Splitter(engine.sources, source if meaning else None, can_write)
         self._attempter = Attempter(engine, decode, Completer(target, can_write), meaning)
 

@@ -7,11 +7,11 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.checking.results import LineRequest, LineResult, Tally, Verdict
+from fairseq_neuron_steer.checking.results import LineRequest, LineResult, Tally
 from fairseq_neuron_steer.checking.wishes import attribute_of, why_experiment
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import RecordSettings
@@ -117,9 +117,7 @@ def _kept(store: Store, runner: Runner, work: Work, requests: Iterable[Request])
         sentences = [request.sentence for request in chunk]
         return Job(f"job-{key}-{_digest(chunk)}", sentences, lambda: chunk)
 
-    storing = replace(runner, run=lambda own: map(_as_stored, runner.run(own))) if work.is_checked else runner
-    results = itertools.chain.from_iterable(store.results(map(job, windows(requests, size, size)), storing))
-    return map(_from_stored, results) if work.is_checked else results
+    return itertools.chain.from_iterable(store.results(map(job, windows(requests, size, size)), runner))
 
 
 def _digest(chunk: Sequence[Request]) -> str:
@@ -129,17 +127,6 @@ def _digest(chunk: Sequence[Request]) -> str:
         return text
     asked = [(each.sentence.line, why_experiment(each.aims), *map(attribute_of, each.aims)) for each in chunk]
     return digest(text, asked, chunk[0].overlong.name, chunk[0].has_edits, list(map(has_pipeline, languages())))
-
-
-def _as_stored(result: Result) -> Result:
-    """The store keeps a line of text for each result, so a checked one goes there as JSON."""
-    assert isinstance(result, LineResult)
-    return replace(result, text=json.dumps([result.text, list(map(asdict, result.sentences))]))
-
-
-def _from_stored(result: Result) -> LineResult:
-    text, verdicts = json.loads(result.text)
-    return replace(LineResult(**vars(result)), text=text, sentences=[Verdict(**each) for each in verdicts])
 
 
 @contextmanager

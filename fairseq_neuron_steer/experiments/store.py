@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
+from fairseq_neuron_steer.checking.results import LineResult, Verdict
 from fairseq_neuron_steer.engine.requests import Request, Result
 from fairseq_neuron_steer.experiments.identity import file_digest
 from fairseq_neuron_steer.experiments.runners import Runner
@@ -54,6 +55,8 @@ class Store:
                 "cut_off": sum(result.cut_off is not None for result in results),
                 "rows": [(r.cut_off, r.overflowed, r.recording and _layout(r.recording)) for r in results],
             }
+            if checked := [each for each in results if isinstance(each, LineResult)]:
+                note["checked"] = [{"plain": r.plain, "sentences": list(map(asdict, r.sentences))} for r in checked]
             if arrays := [a for r in results if r.recording for sites in r.recording.values for a in sites.values()]:
                 with replacing(folder / f"{key}.npz") as scratch, open(scratch, "wb") as binary:
                     np.savez(binary, *arrays)
@@ -71,8 +74,14 @@ class Store:
                     values = [{site: next(arrays) for site in sites} for sites in layout[1]] if layout else []
                     recording = layout and Recording(layout[0], values, layout[2])
                     results.append(Result(sentence, (), recording, cut_off, overflowed, text))
-                return results
+                return list(map(_with_verdicts, results, note["checked"])) if "checked" in note else results
         raise FileNotFoundError(2, "removed or changed during the run", str(self._folders[0] / f"{job.key}.txt"))
+
+
+def _with_verdicts(result: Result, stored: dict) -> LineResult:
+    return LineResult(
+        **vars(result), sentences=[Verdict(**each) for each in stored["sentences"]], plain=stored["plain"]
+    )
 
 
 def _layout(recording: Recording) -> tuple[Sequence[str], list[list[str]], Sequence[str]]:

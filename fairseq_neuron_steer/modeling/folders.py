@@ -64,6 +64,11 @@ class ModelFolder:
             subwords = [manifest.FILE, *imported.subwords]
         return [*self.checkpoints, *_matching(self.path, (*DICTIONARIES, *LANGUAGE_LISTS, *subwords))]
 
+    def translates(self) -> bool:
+        """As its manifest says, unless both languages are given: BART can be fine-tuned to translate."""
+        imported = manifest.Manifest.read(self.path)
+        return imported is None or imported.translates or bool(self.source_lang and self.target_lang)
+
     def data_files(self) -> list[Path]:
         """Binarised data that lies beside the model."""
         return _matching(self.path, ("*.bin", "*.idx"))

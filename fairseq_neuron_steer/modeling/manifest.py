@@ -32,6 +32,8 @@ class Manifest:
     lowercase: bool
     # What the import wrote.
     files: list[str]
+    # False for a summariser, such as a BART that was given no languages.
+    translates: bool
 
     @classmethod
     def read(cls, folder: Path) -> Manifest | None:
@@ -46,6 +48,10 @@ class Manifest:
             check_format(version, file)
         if version is None or not all(_are_file_names(values[key]) for key in ("subwords", "files")):
             raise UserError(f"{file} is damaged; delete its folder, and import the model again")
+        if values["translates"] is None:
+            # Before this field. An import that was given languages wrote a dictionary for each.
+            dictionaries = sum(name.startswith("dict.") for name in values["files"])
+            values["translates"] = values["family"] != "BART" or dictionaries > 2
         return cls(**values)
 
     def write(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from fairseq import utils
-from fairseq.data import LanguagePairDataset, PrependTokenDataset, data_utils
+from fairseq.data import Dictionary, LanguagePairDataset, PrependTokenDataset, data_utils
 from fairseq.dataclass import FairseqDataclass
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks.translation import TranslationTask
@@ -31,6 +31,25 @@ class TagsConfig(FairseqDataclass):
     target_languages: list[str] = field(default_factory=list)
     source_tag: str = ""
     target_tag: str = ""
+
+
+class UntaggedDictionary(Dictionary):
+    """Leaves tags out of a text. fairseq's own hub interface asks nothing else which symbols to drop."""
+
+    tags: frozenset[int] = frozenset()
+
+    def string(
+        self,
+        tensor: Any,
+        bpe_symbol: Any = None,
+        escape_unk: bool = False,
+        extra_symbols_to_ignore: Any = None,
+        *args: Any,
+        **options: Any,
+    ) -> str:
+        return super().string(
+            tensor, bpe_symbol, escape_unk, {*self.tags, *(extra_symbols_to_ignore or ())}, *args, **options
+        )
 
 
 class TagForcing(SequenceGenerator):
@@ -73,6 +92,8 @@ class TaggedTask(TranslationTask):
         self.tags = frozenset(
             tag.format(source=code, target=code) for tag in (cfg.source_tag, cfg.target_tag) if tag for code in codes
         )
+        self.tgt_dict.__class__ = UntaggedDictionary
+        self.tgt_dict.tags = frozenset(self.tgt_dict.index(tag) for tag in self.tags if tag in self.tgt_dict)
 
     def use_plain_codes(self) -> None:
         """Detectors and ready files know German as de, not as deu_Latn."""
@@ -104,8 +125,7 @@ class TaggedTask(TranslationTask):
         generator = super().build_generator(*args, **options)
         if self._target_tag is not None and isinstance(generator, SequenceGenerator):
             mix_in(generator, TagForcing)
-        tags = {self.tgt_dict.index(tag) for tag in self.tags if tag in self.tgt_dict}
-        generator.symbols_to_strip_from_output = {generator.eos, *tags}
+        generator.symbols_to_strip_from_output = {generator.eos, *getattr(self.tgt_dict, "tags", ())}
         return generator
 
     def inference_step(

@@ -34,6 +34,16 @@ def test_translate_goes_on_where_it_stopped_and_leaves_nothing_behind(interrupte
     assert [file.name for file in interrupted.glob("*out.de*")] == ["out.de"]
 
 
+def test_verdicts_are_kept_beside_plain_text_and_come_back_whole(interrupted):
+    kept = {
+        line for file in interrupted.glob("out.de.resume/job-*.txt") for line in file.read_text("utf-8").split("\n")
+    }
+    translate(interrupted, "--resume", "--report", interrupted / "resumed.jsonl")
+    translate(interrupted, "--report", interrupted / "fresh.jsonl", output="fresh.de")
+    assert kept and kept <= set((interrupted / "fresh.de").read_text("utf-8").split("\n"))
+    assert (interrupted / "resumed.jsonl").read_bytes() == (interrupted / "fresh.jsonl").read_bytes()
+
+
 def test_work_done_under_other_settings_is_not_reused(interrupted):
     flags = ["--steer-vector", interrupted / "p2a.pt", "--steer-strength=3"]
     assert "already done" not in translate(interrupted, "--resume", *flags).err

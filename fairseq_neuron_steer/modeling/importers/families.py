@@ -26,6 +26,7 @@ class Family:
     # As in `TagsConfig`.
     source_tag: str = ""
     target_tag: str = ""
+    translates: bool = True
 
 
 T5 = Family("T5", "t5", ("T5",), subwords.t5)
@@ -73,7 +74,14 @@ FAMILIES = (
         target_tag="{target}",
     ),
     Family(
-        "BART", "bart", ("Bart", "Roberta"), subwords.bart, embedding_norm=True, positions="learned", source_tag="<s>"
+        "BART",
+        "bart",
+        ("Bart", "Roberta"),
+        subwords.bart,
+        embedding_norm=True,
+        positions="learned",
+        source_tag="<s>",
+        translates=False,
     ),
     T5,
 )

@@ -56,6 +56,7 @@ def import_model(repository: Repository, folder: PathLike, languages: Sequence[s
             subwords.moses,
             subwords.lowercase,
             sorted(file.name for file in scratch.iterdir()),
+            family.translates or all(languages),
         )
         manifest.write(scratch)
     for name in set(earlier.files if earlier else ()) - set(manifest.files):

@@ -134,12 +134,28 @@ def test_stock_interactive_names_the_flags_that_split_plain_text(name, imported,
     )
 
 
-def test_fairseqs_own_from_pretrained_loads_a_folder(imported, loaded):
-    folder = imported("marian")
-    hub = TransformerModel.from_pretrained(
-        str(folder), bpe="sentencepiece", sentencepiece_model=str(folder / "source.spm")
-    )
-    assert hub.translate(PLAIN, beam=2, max_len_b=8) == short(loaded("marian"), PLAIN)
+@pytest.mark.parametrize("name", ["marian", "m2m-100"])
+def test_fairseqs_own_from_pretrained_loads_a_folder_and_writes_no_tag(name, imported, loaded):
+    folder = imported(name)
+    pieces = folder / json.loads((folder / "import.json").read_text())["subwords"][0]
+    hub = TransformerModel.from_pretrained(str(folder), bpe="sentencepiece", sentencepiece_model=str(pieces))
+    assert hub.translate(PLAIN, beam=2, max_len_b=8) == short(loaded(name), PLAIN)
+
+
+def test_a_summariser_gets_the_whole_line_as_its_manifest_says_or_an_older_one_implies(saved, imported, tmp_path):
+    def sentences(folder, **languages):
+        model = Translator.load(folder, device="cpu", **languages)
+        (result,) = model.results(["The house is small. We went home."], beam=1, max_len_a=0, max_len_b=2)
+        return len(result.sentences)
+
+    bare, named = tmp_path / "bare", shutil.copytree(imported("bart"), tmp_path / "named")
+    assert neuron_steer("import-model", saved("bart"), "--output", bare).lines
+    assert [sentences(bare, source_lang="en"), sentences(bare, source_lang="en", target_lang="de")] == [1, 2]
+    for folder, translates in ((bare, False), (named, True)):
+        content = json.loads((folder / "import.json").read_text())
+        assert content.pop("translates") is translates
+        (folder / "import.json").write_text(json.dumps(content))
+        assert sentences(folder) == 1 + translates
 
 
 def test_other_searches_start_with_the_tag_too(loaded):
