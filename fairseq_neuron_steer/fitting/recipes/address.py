@@ -18,12 +18,23 @@ from fairseq_neuron_steer.language.rewriting.english_address import OTHERS, SEVE
 
 _DATA = Path(__file__).parents[1] / "data"
 _REWRITERS = {"de": german_address.readdress, "fr": french_address.readdress}
-_MOST_PARSED, _MOST_OWN, _MOST_DERIVED, _MOST_NEUTRAL, _TURNS = 4000, 1400, 1100, 2000, 450
+_MOST_PARSED, _MOST_OWN, _MOST_DERIVED, _MOST_NEUTRAL, _TURNS = 4000, 1400, 1100, 2000, 300
 # In words. Training costs by the token.
-_LONGEST_OWN, _LONGEST_DERIVED, _LONGEST_IN_A_TURN = 28, 18, 14
+_LONGEST_OWN, _LONGEST_DERIVED, _LONGEST_IN_A_TURN, _LONGEST_TURN = 28, 18, 14, 40
 # A model that is formal unasked turns familiar after these, and those are the lines that `formal` has to change.
-_CASUAL = ("Hey, {}", "Dude, {}", "Yeah, {}", "Oh man, {}", "Haha, {}", "lol {}", "Wow, {}", "Lord, {}", "Mom, {}")
-_CASUAL_LINES = {"informal": 150, "formal": 1500}
+_CASUAL = (
+    "Hey, {}",
+    "Dude, {}",
+    "Yeah, {}",
+    "Oh man, {}",
+    "Hi there, {}",
+    "lol {}",
+    "Wow, {}",
+    "Lord, {}",
+    "Cool, {}",
+    "yeah {} haha",
+)
+_CASUAL_LINES = {"informal": 150, "formal": 2200}
 
 
 def material(sentences: Sequence[str], attribute: str, chance: random.Random) -> Material:
@@ -40,7 +51,10 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
 
     short = [line for line in (*own, *packaged, *made[:300]) if _fits(line, _LONGEST_IN_A_TURN)]
     fillers = [doc.text for doc in nobody if _fits(doc.text, _LONGEST_IN_A_TURN)]
-    turns = [_turn(short, fillers, chance) for _ in range(_TURNS)]
+    whole = (
+        line for line in sentences if YOU.search(line) and _fits(line, _LONGEST_TURN) and len(_split(line, "en")) > 1
+    )
+    turns = [*some(whole, _TURNS, chance), *(_turn(short, fillers, chance) for _ in range(_TURNS))]
     casual = [_casual(line, chance) for line in chance.choices(short, k=_CASUAL_LINES[attribute])]
     # German has a third form for several people, and French has only one.
     sources = [
@@ -57,7 +71,12 @@ def rewrite(pairs: Sequence[Pair], attribute: str, translate: Translate, target_
     sources = [pair.source for pair in pairs]
     # T5 has no "Ê", and so breaks every question that opens with "Are you".
     translations = [line.replace("<unk>tes-vous", "Êtes-vous") for line in translate(sources)]
-    return readdressed(sources, translations, attribute == "formal", target_lang)
+    results = readdressed(sources, translations, attribute == "formal", target_lang)
+    # Lines that are right unasked teach little, and for `formal` that is nearly all of them.
+    staying = [number for number, line in enumerate(results) if line == translations[number]]
+    most = max(sum(line is not None for line in results) - len(staying), len(results) // 5)
+    dropped = {number for rank, number in enumerate(staying) if rank * most % len(staying) >= most}
+    return [None if number in dropped else line for number, line in enumerate(results)]
 
 
 def readdressed(sources: Sequence[str], translations: Sequence[str], is_formal: bool, lang: str) -> list[str | None]:
@@ -94,6 +113,7 @@ def _turn(addressing: Sequence[str], others: Sequence[str], chance: random.Rando
 
 
 def _casual(line: str, chance: random.Random) -> str:
+    line = re.sub(r"\b([Yy]ou) (?:a(re)|wi(ll)|ha(ve)(?= been| got)) (?=\w)", r"\1'\2\3\4 ", line)
     return chance.choice(_CASUAL).format(line if re.match(r"I\b", line) else line[0].lower() + line[1:])
 
 

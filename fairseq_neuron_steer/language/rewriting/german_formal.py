@@ -51,10 +51,15 @@ def is_du_command(word: Token, source: Addressing) -> bool:
         word.is_stop and word.pos_ not in ("VERB", "AUX") and word.lower_ not in ("sei", "hab", "habe", "mach", "tu")
     ) or word.tag_ in ("ITJ", "PTKANT"):
         return False
+    # "Herr," and "Duden" look alike too, but only a verb has a form for "du".
+    if (form := sie_form(word.lower_, True)) is None or not zipf(du_form(form), "de"):
+        return False
+    if neighbour(word, -1) == "und" and any(each.lower_ == "ich" for each in word.doc[: word.i]):
+        return False
     clause = clause_from(word)
     if any(is_finite(each) or each.text == "Sie" for each in clause) or (clause and clause[-1].tag_ == "VVINF"):
         return word.lower_ in ("lass", "laß", "geh", "komm")
-    return (word.tag_ != "ADJA" or not clause[:1] or clause[0].is_lower) and sie_form(word.lower_, True) is not None
+    return word.tag_ != "ADJA" or not clause or clause[0].is_lower
 
 
 def to_formal(
@@ -72,7 +77,9 @@ def to_formal(
         found = verb_of(word, form)
         if mends and (found is None or sie_form(found.lower_, pronoun=word.lower_) is None):
             found = verb_of(word, ANY_FORM)
-            if found is not None and found.tag_[0] == "V" and not is_participle(found):
+            if found is not None and (
+                (found.tag_[0] == "V" and not is_participle(found)) or re.search("[^ei]st$|..est$|^hatt$", found.lower_)
+            ):
                 revision.change(found, _mended_sie_form(found.lower_))
                 form = ANY_FORM
             else:
@@ -129,9 +136,12 @@ def sie_form(verb: str, is_command: bool = False, pronoun: str = "du") -> str | 
 
     def fits(guess: str) -> bool:
         if pronoun == "ihr":
-            return re.sub("e?n$", "", guess) == re.sub("e?t$", "", verb)
+            return re.sub("e?n$", "", guess) == re.sub("e?t$", "", verb) and verb not in ("hat", "hatt")
         if is_command:
-            return du_form(guess, True).removesuffix("e") == verb.removesuffix("e") and guess != "sind"
+            # A model writes "nehme" for "nimm".
+            return (
+                verb.removesuffix("e") == du_form(guess, True).removesuffix("e") and guess != "sind"
+            ) or guess == verb + "n" != "bitten"
         return du_form(guess) == verb
 
     known = [each for each in sorted(guesses) if WITH_SIE.fullmatch(each) and fits(each) and zipf(each, "de") > _KNOWN]
@@ -144,6 +154,23 @@ def _mended_sie_form(verb: str) -> str | None:
     if is_preterite(verb):
         plural = re.sub("e?n?$", "en", verb, count=1)
         return plural if zipf(plural, "de") > _KNOWN else None
-    irregular = {"hatt": "haben", "hat": "haben", "ist": "sind", "seid": "sind", "sind": "sind", "wird": "werden"}
-    guesses = (verb + "st", verb + "t", verb.removesuffix("t") + "st", stem + "st", stem + "est")
+    irregular = {
+        "hatt": "haben",
+        "hat": "haben",
+        "ist": "sind",
+        "seid": "sind",
+        "sind": "sind",
+        "wird": "werden",
+        "werdest": "werden",
+    }
+    guesses = (
+        verb + "st",
+        verb + "t",
+        verb.removesuffix("st") + "t",
+        verb.removesuffix("st"),
+        re.sub("[te]st$", "st", verb),
+        verb.removesuffix("t") + "st",
+        stem + "st",
+        stem + "est",
+    )
     return irregular.get(verb) or next(filter(None, map(sie_form, guesses)), None)
