@@ -11,6 +11,7 @@ from fairseq_neuron_steer.checking.trials import Trial
 from fairseq_neuron_steer.engine.requests import Request, Search
 from fairseq_neuron_steer.language.checks import attributes, judge
 from fairseq_neuron_steer.language.checks.attributes import RULES
+from fairseq_neuron_steer.language.checks.readdressing import goes_the_same_way, readdressed
 from fairseq_neuron_steer.language.checks.rewording import Rewording
 
 _STRENGTHS = (1.0, 1.3, 0.75, 1.7)
@@ -33,6 +34,7 @@ def choose_wishes(trials: Sequence[Trial], languages: tuple[str, str]) -> None:
         trial.wishes = {wish: aims for wish, aims in trial.wishes.items() if attributes.concerns(case, wish)}
         families = {RULES[wish.attribute].family for wish in trial.wishes}
         trial.case, trial.rewording = case, Rewording(trial.first.text, families, case.grammar.wording)
+        trial.readdressed = readdressed(case, trial.first.text, list(trial.wishes))
 
 
 def edit(trials: Sequence[Trial], attempter: Attempter) -> None:
@@ -75,7 +77,8 @@ def _promising(trial: Trial, attempts: Iterable[Attempt], attempter: Attempter) 
     """The new attempts, each also with its needless changes undone, after the checks that need no parser."""
     found = []
     for attempt in attempts:
-        exact = trial.case and trial.case.readdressed(trial.first.text, attempt.text, list(trial.wishes))
+        is_begun = trial.readdressed and goes_the_same_way(attempt.text, trial.first.text, trial.readdressed)
+        exact = trial.readdressed if is_begun else None
         undone = exact or (trial.rewording and trial.rewording.undone(attempt.text))
         for text in (attempt.text, undone or attempt.text):
             if text in trial.seen:

@@ -31,6 +31,8 @@ class Trial:
     wishes: dict[Wish, Aims] = field(default_factory=dict)
     case: Case | None = None
     rewording: Rewording | None = None
+    # The plain translation in the wished address, by rule.
+    readdressed: str | None = None
     edited: Attempt | None = None
     seen: set[str] = field(default_factory=set)
 

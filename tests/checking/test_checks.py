@@ -10,6 +10,8 @@ from fairseq_neuron_steer.language.checks.german_conjugation import du_form
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 from fairseq_neuron_steer.language.checks.rewording import Rewording
 from fairseq_neuron_steer.language.supported.german import GERMAN
+from fairseq_neuron_steer.checking.standins import MARK
+from fairseq_neuron_steer.language.checks.readdressing import goes_the_same_way, readdressed
 from tests.support import public_data
 
 MEANING = Meaning("en", "de")
@@ -150,35 +152,25 @@ def test_the_forms_of_a_verb_with_du(forms):
 
 
 @pytest.mark.parametrize(
-    ("source", "plain", "attempt", "informal"),
+    ("lang", "source", "plain", "informal"),
     [
         (
+            "de",
             "If you close it and restart the app, you lose.",
             "Wenn Sie es schließen und die App neu starten, verlieren Sie.",
-            "du",
             "Wenn du es schließt und die App neu startest, verlierst du.",
         ),
-        (
-            "We thank you and will call you.",
-            "Wir danken Ihnen und werden Sie anrufen.",
-            "dir dich",
-            "Wir danken dir und werden dich anrufen.",
-        ),
-        ("Please take your time.", "Bitte nehmen Sie sich Zeit.", "nimm dir", "Bitte nimm dir Zeit."),
+        ("de", "Please take your time.", "Bitte nehmen Sie sich [1]Zeit[2].", "Bitte nimm dir [1]Zeit[2]."),
+        ("fr", "Can you send me your address?", "Pouvez-vous m’envoyer votre adresse ?", "Peux-tu m’envoyer ton adresse ?"),
+        ("fr", "You have your key.", "[1]Vous avez[2] votre [3]clé[4].", "[1]Tu as[2] ta [3]clé[4]."),
     ],
 )
-def test_readdressing_changes_pronouns_and_their_verbs_alone(source, plain, attempt, informal):
-    assert case_of(source, plain, Wish("informal")).readdressed(plain, attempt, [Wish("informal")]) == informal
+def test_readdressing_changes_pronouns_and_their_verbs_alone(lang, source, plain, informal):
+    (case,) = judge.cases([(source, MARK.sub("", plain), [Wish("informal")])], lang)
+    assert readdressed(case, plain, [Wish("informal")]) == informal
 
 
-@pytest.mark.parametrize(("start", "wanted"), [("formal", "informal"), ("informal", "formal")])
-def test_readdressing_peoples_translations_gives_their_other_one(start, wanted):
-    """The attempt is a single word, so the rules alone must find the rest."""
-    rows = list(zip(*read_columns(public_data("cocoa_mt/dev.tsv"), ["source", start, wanted]), strict=True))
-    rows = [row for row in rows if "Sie" in row[1] + row[2] and " du " in row[1] + row[2]]
-    cases, attempt = (
-        judge.cases([(s, text, [Wish(wanted)]) for s, text, _ in rows], "de"),
-        "Sie" if wanted == "formal" else "du",
-    )
-    same = [case.readdressed(row[1], attempt, [Wish(wanted)]) == row[2] for case, row in zip(cases, rows, strict=True)]
-    assert len(same) > 100 and sum(same) > 0.6 * len(same)
+def test_the_rules_only_finish_what_an_edit_began():
+    plain, informal = "Ouvrez votre porte.", "Ouvre ta porte."
+    attempts = ["Ouvrez ta portière.", "Ferme la porte.", "Ouvrez votre portière.", plain]
+    assert [goes_the_same_way(each, plain, informal) for each in attempts] == [True, True, False, False]

@@ -46,9 +46,7 @@ class Rule:
 RULES = {
     "passive2active": Rule("voice", "active", active_concern, is_active, lambda source, *_: BY.search(source)),
     "active2passive": Rule("voice", "passive", passive_concern, is_passive),
-    **{
-        name: Rule("address", name, address_concern, has_address, may_address, False) for name in ("informal", "formal")
-    },
+    **{name: Rule("address", name, address_concern, has_address, may_address) for name in ("informal", "formal")},
     **{
         name: Rule("tense", name, tense_concern, has_tense, parses_source=False)
         for name in ("past", "present", "future")

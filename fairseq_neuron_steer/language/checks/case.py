@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -50,12 +49,6 @@ class Case:
 
     def aimed(self, wish: Wish) -> list[Token]:
         return [word for word in self.source or () if word.is_alpha and any(word.idx in span for span in wish.spans)]
-
-    def readdressed(self, text: str, attempt: str, wishes: Sequence[Wish]) -> str | None:
-        """The plain `text` in the address that an attempt has reached, if that is all that is wished."""
-        if list(wishes) not in ([Wish("formal")], [Wish("informal")]):
-            return None
-        return self.grammar.address.readdressed(self, text, attempt, wishes[0].attribute == "formal")
 
     def address(self, doc: Doc) -> set[str]:
         """The forms of address in a translation of this sentence."""

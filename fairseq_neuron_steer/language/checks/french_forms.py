@@ -73,6 +73,12 @@ def are_related(one: str, other: str) -> bool:
     return one == other or not _stems(one).isdisjoint(_stems(other))
 
 
+def is_readdressed(plain: str, edited: str, _: str) -> bool:
+    """A change of address alone inflects the verbs of the second person, and may change what agrees in number."""
+    is_verb = plain.endswith(("ez", "tes")) != edited.endswith(("ez", "tes"))
+    return are_related(plain, edited) and (is_verb or plain.rstrip("se'") == edited.rstrip("se'"))
+
+
 @lru_cache(16384)
 def _stems(word: str) -> frozenset[str]:
     word = word.lower()

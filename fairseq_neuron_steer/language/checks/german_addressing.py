@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks import german_readdress
 from fairseq_neuron_steer.language.checks.case import YOU, Case
 from fairseq_neuron_steer.language.checks.german_conjugation import du_form
-from fairseq_neuron_steer.language.checks.german_forms import ADDRESS_WORDS, are_related
-from fairseq_neuron_steer.language.checks.vocabulary import WORD
+from fairseq_neuron_steer.language.checks.german_forms import are_related
 from fairseq_neuron_steer.language.detectors import german_address
 
 if TYPE_CHECKING:
@@ -26,19 +23,6 @@ def forms(case: Case, doc: Doc) -> set[str]:
         return german_address.forms(doc, None if _OTHERS.search(case.text) else True)
     is_polite = not _OTHERS.search(case.text) and "Sie" in german_address.forms(case.plain, False)
     return german_address.forms(doc, False) if is_polite or any(map(german_address.is_command, case.plain)) else set()
-
-
-def readdressed(case: Case, text: str, attempt: str, is_formal: bool) -> str | None:
-    before, after = (Counter(WORD.findall(each)) for each in (text, attempt))
-    gained = {word if is_formal else word.lower() for word in after - before} & ADDRESS_WORDS - {"sich"}
-    is_bare_command = "Sie" not in after and any(map(german_address.is_command, case.plain)) and not is_formal
-    if not is_bare_command and not any(word.istitle() == is_formal for word in gained):
-        return None
-    opening = next((word for word in case.plain if word.is_alpha), None)
-    is_you = not _OTHERS.search(case.text) or opening is None or not attempt.lstrip('"„“ ').startswith(opening.text)
-    return german_readdress.readdressed(
-        case.plain, text, case.text, attempt, is_formal, is_you and bool(YOU.search(case.text))
-    )
 
 
 def is_readdressed(plain: str, edited: str, text: str) -> bool:

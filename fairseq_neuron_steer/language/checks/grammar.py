@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
     from fairseq_neuron_steer.language.checks.case import Case
     from fairseq_neuron_steer.language.checks.fault import Fault
+    from fairseq_neuron_steer.language.rewriting.english_address import Addressing
+    from fairseq_neuron_steer.language.rewriting.revision import Revision
 
 
 class Passive(NamedTuple):
@@ -68,8 +71,12 @@ class Address:
     cue: re.Pattern[str]
     # Those in a translation of the case's sentence.
     forms: Callable[[Case, Doc], set[str]]
-    # From the plain text and an attempt: that text in the formal (True) or informal address, if the attempt has it.
-    readdressed: Callable[[Case, str, str, bool], str | None]
+    # The module of `language.rewriting` that has its `readdress`. Those import spaCy, so they wait until needed.
+    rewriter: str
+
+    def rewrite(self, translation: Doc, source: Addressing, is_formal: bool) -> Revision:
+        module = importlib.import_module(f"fairseq_neuron_steer.language.rewriting.{self.rewriter}")
+        return module.readdress(translation, source, is_formal)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,7 +40,9 @@ def _parses_source(wishes: Sequence[Wish]) -> bool:
 def cases(sentences: Sequence[tuple[str, str, Sequence[Wish]]], target_lang: str) -> list[Case]:
     """From each one's source, plain translation and wishes."""
     plains = list(parse([plain for _, plain, _ in sentences], target_lang))
-    sources = iter(list(parse([source for source, _, wishes in sentences if _parses_source(wishes)], SOURCE_LANG)))
+    sources = iter(
+        list(parse([source for source, _, wishes in sentences if _parses_source(wishes)], SOURCE_LANG, lemmas=True))
+    )
     return [
         Case(source, next(sources) if _parses_source(wishes) else None, plain)
         for (source, _, wishes), plain in zip(sentences, plains, strict=True)

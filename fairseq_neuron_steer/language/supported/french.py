@@ -1,7 +1,7 @@
 import re
 
 from fairseq_neuron_steer.language import french_tokens
-from fairseq_neuron_steer.language.checks import french_addressing, french_forms, french_grammar, french_roles
+from fairseq_neuron_steer.language.checks import french_forms, french_grammar, french_roles
 from fairseq_neuron_steer.language.checks.grammar import Address, Clauses, Grammar, Nouns, Wording
 from fairseq_neuron_steer.language.detectors import (
     french_address,
@@ -51,8 +51,8 @@ FRENCH = Language(
             informal="tu",
             informal_plural="vous",
             cue=french_address.CUE,
-            forms=french_addressing.forms,
-            readdressed=french_addressing.readdressed,
+            forms=lambda _, doc: french_address.forms(doc),
+            rewriter="french_address",
         ),
         Wording(
             word=french_tokens.WORD,
@@ -61,7 +61,7 @@ FRENCH = Language(
             address_words=french_address.FAMILIAR | french_address.POLITE,
             second_person=re.compile(r"\w+ez|êtes|faites|dites"),
             are_related=french_forms.are_related,
-            is_readdressed=french_addressing.is_readdressed,
+            is_readdressed=french_forms.is_readdressed,
         ),
         faults=french_grammar.faults,
     ),

@@ -61,7 +61,7 @@ GERMAN = Language(
             informal_plural="ihr",
             cue=german_address.CUE,
             forms=german_addressing.forms,
-            readdressed=german_addressing.readdressed,
+            rewriter="german_address",
         ),
         Wording(
             word=r"\w+(?:[-'’]\w+)*",
