@@ -78,7 +78,8 @@ def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
 def _load(name: str, lang: str, exclude: frozenset[str]) -> Language:
     import spacy
 
-    pipeline = spacy.load(name, exclude=sorted(exclude))
-    if tokenise := languages()[lang].tokenise:
+    tokenise = languages()[lang].tokenise
+    pipeline = spacy.load(name, exclude=sorted({*exclude, "tokenizer"} if tokenise else exclude))
+    if tokenise:
         pipeline.tokenizer = partial(tokenise, pipeline.vocab)
     return pipeline

@@ -3,15 +3,15 @@
 import pytest
 
 from fairseq_neuron_steer import score
+from fairseq_neuron_steer.checking.standins import MARK
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.checks import attributes, judge
 from fairseq_neuron_steer.language.checks.case import Wish
 from fairseq_neuron_steer.language.checks.german_conjugation import du_form
 from fairseq_neuron_steer.language.checks.meaning import Meaning
+from fairseq_neuron_steer.language.checks.readdressing import goes_the_same_way, readdressed
 from fairseq_neuron_steer.language.checks.rewording import Rewording
 from fairseq_neuron_steer.language.supported.german import GERMAN
-from fairseq_neuron_steer.checking.standins import MARK
-from fairseq_neuron_steer.language.checks.readdressing import goes_the_same_way, readdressed
 from tests.support import public_data
 
 MEANING = Meaning("en", "de")
@@ -161,7 +161,12 @@ def test_the_forms_of_a_verb_with_du(forms):
             "Wenn du es schließt und die App neu startest, verlierst du.",
         ),
         ("de", "Please take your time.", "Bitte nehmen Sie sich [1]Zeit[2].", "Bitte nimm dir [1]Zeit[2]."),
-        ("fr", "Can you send me your address?", "Pouvez-vous m’envoyer votre adresse ?", "Peux-tu m’envoyer ton adresse ?"),
+        (
+            "fr",
+            "Can you send me your address?",
+            "Pouvez-vous m’envoyer votre adresse ?",
+            "Peux-tu m’envoyer ton adresse ?",
+        ),
         ("fr", "You have your key.", "[1]Vous avez[2] votre [3]clé[4].", "[1]Tu as[2] ta [3]clé[4]."),
     ],
 )

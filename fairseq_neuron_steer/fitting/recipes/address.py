@@ -12,12 +12,11 @@ from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
 from fairseq_neuron_steer.fitting.recipes.second_person import derived
+from fairseq_neuron_steer.language.checks.grammar import require_grammar
 from fairseq_neuron_steer.language.pipelines import parse
-from fairseq_neuron_steer.language.rewriting import french_address, german_address
 from fairseq_neuron_steer.language.rewriting.english_address import OTHERS, SEVERAL, YOU, Addressing, is_command
 
 _DATA = Path(__file__).parents[1] / "data"
-_REWRITERS = {"de": german_address.readdress, "fr": french_address.readdress}
 _MOST_PARSED, _MOST_OWN, _MOST_DERIVED, _MOST_NEUTRAL, _TURNS = 4000, 1400, 1100, 2000, 300
 # In words. Training costs by the token.
 _LONGEST_OWN, _LONGEST_DERIVED, _LONGEST_IN_A_TURN, _LONGEST_TURN = 28, 18, 14, 40
@@ -84,9 +83,10 @@ def readdressed(sources: Sequence[str], translations: Sequence[str], is_formal: 
     lines = [_aligned(source, translation, lang) for source, translation in zip(sources, translations, strict=True)]
     english = map(Addressing.of, parse([source for line in lines for source, _ in line], "en", lemmas=True))
     docs = parse([translation for line in lines for _, translation in line], lang)
+    address = require_grammar(lang).address
     results: list[str | None] = []
     for line in lines:
-        parts = [_REWRITERS[lang](next(docs), next(english), is_formal) for _ in line]
+        parts = [address.rewrite(next(docs), next(english), is_formal) for _ in line]
         is_sure = all(part.is_sure for part in parts) and any(part.addresses for part in parts)
         results.append(" ".join(part.text() for part in parts) if is_sure else None)
     return results

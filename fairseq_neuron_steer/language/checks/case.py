@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from fairseq_neuron_steer.language.checks.grammar import Grammar, grammar_of
+from fairseq_neuron_steer.language.checks.grammar import Grammar, require_grammar
 from fairseq_neuron_steer.language.checks.twins import twin_of
 
 if TYPE_CHECKING:
@@ -43,9 +43,7 @@ class Case:
 
     @property
     def grammar(self) -> Grammar:
-        if (grammar := grammar_of(self.lang)) is None:
-            raise ValueError(f"edits cannot be checked in '{self.lang}'; ask judge.why_unable first")
-        return grammar
+        return require_grammar(self.lang)
 
     def aimed(self, wish: Wish) -> list[Token]:
         return [word for word in self.source or () if word.is_alpha and any(word.idx in span for span in wish.spans)]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.language.languages import languages
 
 if TYPE_CHECKING:
@@ -109,3 +110,10 @@ class Grammar:
 
 def grammar_of(lang: str) -> Grammar | None:
     return languages()[lang].grammar if lang in languages() else None
+
+
+def require_grammar(lang: str) -> Grammar:
+    if (grammar := grammar_of(lang)) is None:
+        known = " or ".join(filter(grammar_of, languages()))
+        raise UserError(f"there are no rules of grammar for the language '{lang}'; choose {known}")
+    return grammar
