@@ -77,7 +77,11 @@ def _promising(trial: Trial, attempts: Iterable[Attempt], attempter: Attempter) 
     """The new attempts, each also with its needless changes undone, after the checks that need no parser."""
     found = []
     for attempt in attempts:
-        is_begun = trial.readdressed and goes_the_same_way(attempt.text, trial.first.text, trial.readdressed)
+        is_begun = (
+            trial.case
+            and trial.readdressed
+            and goes_the_same_way(trial.case, attempt.text, trial.first.text, trial.readdressed)
+        )
         exact = trial.readdressed if is_begun else None
         undone = exact or (trial.rewording and trial.rewording.undone(attempt.text))
         for text in (attempt.text, undone or attempt.text):

@@ -175,7 +175,13 @@ def test_readdressing_changes_pronouns_and_their_verbs_alone(lang, source, plain
     assert readdressed(case, plain, [Wish("informal")]) == informal
 
 
-def test_the_rules_only_finish_what_an_edit_began():
-    plain, informal = "Ouvrez votre porte.", "Ouvre ta porte."
-    attempts = ["Ouvrez ta portière.", "Ferme la porte.", "Ouvrez votre portière.", plain]
-    assert [goes_the_same_way(each, plain, informal) for each in attempts] == [True, True, False, False]
+@pytest.mark.parametrize(
+    ("plain", "informal", "begun", "not_begun"),
+    [
+        ("Ouvrez votre porte.", "Ouvre ta porte.", "Ouvrez ta portière.", "Je ferme la porte."),
+        ("Ouvrez la porte.", "Ouvre la porte.", "Ferme la porte.", "Ouvrez la portière."),
+    ],
+)
+def test_the_rules_only_finish_what_an_edit_began(plain, informal, begun, not_begun):
+    (case,) = judge.cases([("Open the door.", plain, [])], "fr")
+    assert goes_the_same_way(case, begun, plain, informal) and not goes_the_same_way(case, not_begun, plain, informal)

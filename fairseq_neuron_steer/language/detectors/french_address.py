@@ -52,7 +52,15 @@ def _is_familiar(token: Token) -> bool:
         return False
     if word in FAMILIAR:
         return token.is_lower or opens_clause(token) or token.doc.text.isupper()
-    if word in ("tien", "tienne", "tiens", "tiennes") and neighbour(token, -1) in ("le", "la", "les", "du", "au"):
+    if word in ("tien", "tienne", "tiens", "tiennes") and neighbour(token, -1) in (
+        "le",
+        "la",
+        "les",
+        "du",
+        "au",
+        "des",
+        "aux",
+    ):
         return neighbour(token, -2) != "je"
     return _is_familiar_command(token)
 
@@ -79,7 +87,9 @@ def _is_polite_command(verb: Token) -> bool:
 def _is_familiar_command(verb: Token) -> bool:
     """It is spelt like "il ouvre" or "je prends", and often like a noun, so only the start of a sentence counts."""
     word, after = verb.norm_, neighbour(verb, 1)
-    if not word.endswith(("e", "s", "va")) or (word.endswith(("ons", "tes", "ais")) and word != "fais"):
+    if not word.endswith(("e", "s", "va")) or (
+        word.endswith(("ons", "tes", "ais", "ttre", "ndre", "aire", "être")) and word != "fais"
+    ):
         return False
     if not after or not _has_no_subject(verb):
         return False

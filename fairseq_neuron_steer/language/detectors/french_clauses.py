@@ -9,12 +9,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks.vocabulary import wordset, zipf
-from fairseq_neuron_steer.language.detectors.french_verbs import AVOIR, ETRE, PARTICIPLE_SHAPE
-from fairseq_neuron_steer.language.detectors.parses import children, feature, neighbour
+from fairseq_neuron_steer.language.checks.vocabulary import wordset
+from fairseq_neuron_steer.language.detectors.french_verbs import AVOIR, ETRE, PARTICIPLE_SHAPE, is_verb_form
+from fairseq_neuron_steer.language.detectors.parses import children, feature, is_noun, neighbour
 
 if TYPE_CHECKING:
-    from spacy.tokens import Doc, Token
+    from spacy.tokens import Doc, Span, Token
 
 SUBJECT_PRONOUNS = {"je", "j'", "tu", "il", "elle", "on", "nous", "vous", "ils", "elles", "ce", "c'", "ça", "cela"}
 # What may stand between a subject and its verb.
@@ -26,7 +26,16 @@ _FINITE_SHAPE = re.compile(r"\w*([^r]e|[^aeiou]re|[sdtxa]|ai|ez|[aeou]re)")
 _NOT_VERBS = {"pas", "plus", "jamais", "rien", "vous", "nous", "les", "le", "la", "ne", "me", "te", "se", "que", "de"}
 _ADVERBS = wordset("pas plus jamais rien tout tous toutes bien déjà toujours que qu' donc même beaucoup eux-mêmes")
 _SUBORDINATE = ("advcl", "acl", "acl:relcl", "ccomp", "csubj")
-_SENTENCE_ENDS = {".", "!", "?", ":", ";", "…", "..."}
+_NO_VERBS_IN_EZ = wordset("chez assez nez rez")
+_BEFORE_NOUNS = wordset("un une des du au aux cette ces mon ton son ma ta sa mes tes ses notre votre nos vos leurs")
+_HEADS_OF_PHRASES = wordset("celui celle ceux celles chacun chacune certains certaines beaucoup personne tout")
+_CONJUNCTIONS = wordset("si s' quand lorsque lorsqu' dont où puisque puisqu' que qu' comme")
+# These may stand between an auxiliary and its participle, with no commas.
+_ADVERBIAL = re.compile(
+    r"(en (revanche|effet|outre|fait|partie|général|tout cas|grande partie)|de nouveau|à nouveau|par (ailleurs|la suite)"
+    r"|d' ailleurs|quant à \w+|pour (sa|leur) part|sans (doute|cesse)|tout (de même|à fait|d' abord)"
+    r"|à (peine|présent|son tour|l' origine|la fois)|tout de suite|d' abord|un peu|(lui|elle) aussi)(?= )"
+)
 _LONGEST_INSERTION = 8
 
 
@@ -53,29 +62,59 @@ def opens_clause(verb: Token) -> bool:
 
 
 def is_finite(token: Token) -> bool:
+    return _shows_as_finite(token) or (_may_be_missed_verb(token) and token == _missed_verb(token.sent))
+
+
+def _shows_as_finite(token: Token) -> bool:
     word = token.norm_
     if word in _NOT_VERBS or not word.replace("-", "").isalpha() or is_joined(token):
         return False
     if neighbour(token, 1).startswith("-") and is_joined(token.nbor()):
         return True
     before, clitics = before_clitics(token)
-    follows_subject = before is not None and before.norm_ in _ONLY_SUBJECTS
     if _SURELY_FINITE.fullmatch(word) and (token.is_lower or token.pos_ in ("AUX", "VERB")):
-        return True
-    if follows_subject and _FINITE_SHAPE.fullmatch(word) and word not in SUBJECT_PRONOUNS | CLITICS:
         return True
     if word == "est":
         return token.pos_ in ("AUX", "VERB") or (token.is_lower and neighbour(token, -1) not in ("l'", "côte"))
     if word.endswith("ez"):
-        return (token.is_lower or opens_clause(token)) and _has_infinitive(word[:-2])
+        return (token.is_lower or opens_clause(token)) and word not in _NO_VERBS_IN_EZ and is_verb_form(word)
+    if before is not None and before.norm_ in _ONLY_SUBJECTS and word not in SUBJECT_PRONOUNS | CLITICS:
+        return _FINITE_SHAPE.fullmatch(word) is not None
     if feature(token, "VerbForm") == "Fin":
-        return not word.endswith(("é", "ée", "és", "ées", "er", "ir", "ant"))
+        is_name = token.is_title and not opens_clause(token)
+        return not (is_name or word.endswith(("é", "ée", "és", "ées", "er", "ir", "ant")) or _is_governed(token))
     is_called_for = bool(_ONLY_BEFORE_VERBS.intersection(clitics)) and not word.endswith(("re", "ant"))
     return is_called_for and _FINITE_SHAPE.fullmatch(word) is not None
 
 
-def _has_infinitive(stem: str) -> bool:
-    return stem not in ("ch", "ass", "n", "r") and max(zipf(stem + end, "fr") for end in ("ent", "ont", "ons")) > 0
+def _is_governed(word: Token) -> bool:
+    """Whether what stands before it makes it a noun or a participle."""
+    before = neighbour(word, -1)
+    return before in _BEFORE_NOUNS or (before in ("a", "ont", "ai", "avez", "avons", "été") and word.norm_[-1] in "ts")
+
+
+def _may_be_missed_verb(word: Token) -> bool:
+    """The tagger takes the verb of "Le taux atteint 50 %" for a participle, and that of "Elle lutte" for a noun."""
+    if not word.i or not word.is_lower or word.pos_ not in ("NOUN", "ADJ", "VERB", "ADV", "PROPN"):
+        return False
+    before, clitics = before_clitics(word)
+    if before is None or _is_governed(word) or before.pos_ in ("ADP", "AUX", "DET", "CCONJ") or clitics == ["en"]:
+        return False
+    is_followed = word.i + 1 == len(word.doc) or word.nbor().pos_ not in ("ADJ", "AUX", "CCONJ")
+    return is_followed and word.norm_ not in _NOT_VERBS and is_verb_form(word.norm_) and not _shows_as_finite(before)
+
+
+def _missed_verb(sentence: Span) -> Token | None:
+    """In a sentence with no other main verb, the likeliest one."""
+    if any(_shows_as_finite(word) and not _follows_conjunction(word) for word in sentence):
+        return None
+    verbs = (word for word in sentence if _may_be_missed_verb(word) and not _shows_as_finite(word))
+    return max(verbs, key=_signs_of_a_verb, default=None)
+
+
+def _signs_of_a_verb(word: Token) -> int:
+    has_object = word.i + 1 < len(word.doc) and word.nbor().pos_ in ("DET", "NUM", "ADV")
+    return 2 * (word.pos_ == "VERB") + 2 * has_object + (word.dep_ == "ROOT") - (word.nbor(-1).norm_ in CLITICS)
 
 
 def following(verb: Token) -> Iterator[Token]:
@@ -89,6 +128,8 @@ def following(verb: Token) -> Iterator[Token]:
             if end is None or end.text != ",":
                 return
             at += end.i - word.i
+        elif adverbial := _ADVERBIAL.match(" ".join(each.norm_ for each in rest[at : at + 5])):
+            at += adverbial[0].count(" ")
         elif not (is_joined(word) or word.is_quote or word.is_space or _is_adverb(word)):
             yield word
         at += 1
@@ -117,7 +158,10 @@ def _is_participle(word: Token, after_avoir: bool) -> bool:
         return False
     if word.pos_ in ("VERB", "AUX") or word.norm_ == "été":
         return not word.norm_.endswith("ie") or feature(word, "VerbForm") == "Part"
-    return word.pos_ in ("ADJ", "NOUN") and word.is_lower and after_avoir and word.norm_.endswith(("é", "i", "u"))
+    is_open = (
+        word.pos_ in ("ADJ", "NOUN", "ADV") and word.is_lower and word.norm_ not in ("lieu", "peu", "ici", "aussi")
+    )
+    return is_open and after_avoir and word.norm_.endswith(("é", "i", "u", "it", "is"))
 
 
 def main_verb(doc: Doc) -> Token | None:
@@ -130,10 +174,12 @@ def main_verb(doc: Doc) -> Token | None:
 
 
 def _follows_conjunction(verb: Token) -> bool:
-    before, _ = before_clitics(verb)
+    before, clitics = before_clitics(verb)
     if before is not None and before.norm_ in SUBJECT_PRONOUNS:
-        return neighbour(before, -1) in ("si", "s'", "quand", "lorsque", "lorsqu'", "dont", "où")
-    return before is not None and before.norm_ == "qui" and before.i > 0
+        return neighbour(before, -1) in _CONJUNCTIONS and neighbour(before, -2) != "-ce"
+    if before is None or neighbour(before, -1) == "-ce":
+        return False
+    return before.i > 0 and (before.norm_ == "qui" or (before.norm_ in _CONJUNCTIONS and bool(clitics)))
 
 
 def _is_formula(verb: Token) -> bool:
@@ -151,12 +197,37 @@ def subject_of(verb: Token) -> Token | None:
     before, clitics = before_clitics(verb)
     if before is not None and before.norm_ in SUBJECT_PRONOUNS:
         return before
-    parsed = [word for word in children(predicate(verb), "nsubj", "nsubj:pass", "expl:subj") if not is_joined(word)]
-    parsed = [word for word in parsed if word.norm_ not in CLITICS - {"nous", "vous"}]
-    if clitics[:1] == [{"ez": "vous", "es": "vous", "ns": "nous"}.get(verb.norm_[-2:])] and not parsed:
-        return verb.nbor(-len(clitics))
+    if clitics[:1] == [{"ez": "vous", "es": "vous", "ns": "nous"}.get(verb.norm_[-2:])]:
+        is_object = verb.norm_.endswith("es") and not verb.norm_.endswith("tes")
+        if not is_object and not neighbour(verb, 1).startswith("-"):
+            return verb.nbor(-len(clitics))
+    parsed = children(predicate(verb), "nsubj", "nsubj:pass", "expl:subj")
+    parsed = [word for word in parsed if not is_joined(word) and word.norm_ not in CLITICS and not _is_oblique(word)]
     if parsed:
         return parsed[0]
     if neighbour(verb, 1).startswith("-") and pronoun(verb.nbor()) in SUBJECT_PRONOUNS:
         return verb.nbor()
-    return next((word for word in verb.sent if word.i < verb.i and word.dep_ in ("nsubj", "nsubj:pass", "ROOT")), None)
+    return _subject_by_order(verb)
+
+
+def _subject_by_order(verb: Token) -> Token | None:
+    """The first noun before the verb that no preposition leads, or else one behind it: "Puis vient le pliage"."""
+    start = max((word.i + 1 for word in verb.doc[verb.sent.start : verb.i] if word.text in (":", ";")), default=0)
+    for word in verb.doc[max(start, verb.sent.start) : verb.i]:
+        if (is_noun(word) or word.norm_ in _HEADS_OF_PHRASES) and not _is_oblique(word):
+            return word
+    is_inverted = not opens_clause(verb) or before_clitics(verb)[1][:1] in (["se"], ["s'"])
+    after = (word for word in verb.doc[verb.i + 1 : verb.i + 6] if is_noun(word) and not _is_oblique(word))
+    return next(after, None) if is_inverted and verb.i else None
+
+
+def _is_oblique(noun: Token) -> bool:
+    """Whether a preposition leads the phrase. "Des" and "de" may as well be articles."""
+    start = noun.i
+    while start and noun.doc[start - 1].pos_ in ("DET", "ADJ", "NUM", "NOUN", "PROPN"):
+        start -= 1
+    return (start > 1 and noun.doc[start - 1].pos_ == "ADP") or (start == 1 and _leads_phrase(noun.doc[0]))
+
+
+def _leads_phrase(first: Token) -> bool:
+    return first.pos_ == "ADP" and first.norm_ not in ("de", "d'", "des", "du")

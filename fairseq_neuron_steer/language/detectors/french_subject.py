@@ -32,8 +32,9 @@ def gender(doc: Doc) -> str:
         return "none"
     word = pronoun(subject)
     if word in _SPEAKERS:
+        default = "masculine" if word == "on" else "none"
         said = next((each for each in following(verb) if each.pos_ != "DET"), None)
-        return (said is not None and ETRE.fullmatch(verb.norm_) and gender_by_form(said.norm_)) or "none"
+        return (said is not None and ETRE.fullmatch(verb.norm_) and gender_by_form(said.norm_)) or default
     if own := next((name for name, forms in _GENDERS.items() if forms.fullmatch(word)), None):
         return own
     if gender_by_form(word) == "feminine" and determiner_gender(subject) == "masculine":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
 
@@ -32,7 +33,9 @@ _PRESENT = re.compile(
     r"|(p|ess|effr|bal)?aient|[pv]eut|[fv]aut|\w*(pleut|meut|vaut|clut)|fasse\w*|(soy|ay|puiss|fass|sach)i?(ons|ez)"
 )
 _AFTER_R = re.compile(r"(\w*r)(?:(ai|as?|ons|ez|ont)|ai[st]|aient|ions|iez)")
-_PAST = re.compile(r"\w+(ai[st]?|aient|a|èrent|[âîû][mt]es|[uû]t)|\w*[tv]in(t|rent)|\w*(fit|prit|mit|quit)|fus")
+_PAST = re.compile(
+    r"\w+(ai[st]?|aient|a|èrent|[âîû][mt]es|[uû]t)|\w*[tv]in(t|rent)|\w*(fit|prit|mit|quit|uisit|ivit|gnit)|fus"
+)
 # In Zipf values. Slips of the pen are listed too, but more seldom than this.
 _LISTED = 1.8
 
@@ -45,8 +48,8 @@ def tense_by_form(word: str) -> str:
         return "future" if found[2] else "conditional"
     if found := re.fullmatch(r"(\w+)i(ons|ez)", word):
         return "present" if _is_listed(f"{found[1]}iant") or word in ("rions", "riez") else "past"
-    if found := re.fullmatch(r"(\w+[iu]r)ent", word):
-        return "present" if _is_stem(found[1]) else "past"
+    if found := re.fullmatch(r"(\w+[iuè]r)ent", word):
+        return "present" if _is_stem(found[1].replace("è", "é")) else "past"
     return "past" if _PAST.fullmatch(word) or _is_past_in_it(word) else "present"
 
 
@@ -60,7 +63,7 @@ def _is_past_in_it(word: str) -> bool:
 def _is_stem(letters: str) -> bool:
     """Whether an r belongs to the verb itself, as in "entra" and "ouvrez", and is not the future's."""
     return letters not in ("ser", "fer", "ir", "aur", "saur", "dir", "lir", "verr", "devr") and (
-        _is_listed(f"{letters}er") or letters.endswith(("ouvr", "ffr", "cour", "mour", "ér"))
+        _is_listed(f"{letters}er") or letters.endswith(("ouvr", "ffr", "cour", "mour", "quér"))
     )
 
 
@@ -71,6 +74,22 @@ def _is_listed(word: str) -> bool:
 def modal(word: str) -> str | None:
     """ "Il faut" counts as "devoir", which takes its place when a sentence is recast."""
     return next((name for name, forms in _MODALS.items() if forms.fullmatch(word)), None)
+
+
+@lru_cache(16384)
+def is_verb_form(word: str) -> bool:
+    """Whether it may be a finite verb, since its stem is listed with endings that only verbs have."""
+    if found := re.fullmatch(r"(\w{2,}?)(e|ent|a|ai[st]|aient|èrent|era|eront|i?ez|t|d|it)", word):
+        stem = found[1].replace("è", "é") if found[2] in ("e", "ent") else found[1]
+        stems = {stem, found[1], re.sub("(ll|tt)$", lambda double: double[0][0], stem), re.sub("i$", "y", stem)}
+        stems |= (
+            {f"{stem}iss", f"{stem}ss", f"{stem}s", f"{stem}{found[2]}", f"{stem[:-1]}gn"}
+            if word[-1] in "td"
+            else set()
+        )
+        endings = ("ont", "ons", "ez") if word.endswith("ez") else ("ait", "eait", "aient")
+        return any(_is_listed(each + ending) for each in stems for ending in endings)
+    return False
 
 
 def is_infinitive(word: str) -> bool:

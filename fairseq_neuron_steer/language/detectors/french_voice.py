@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.french_clauses import (
@@ -18,6 +19,11 @@ from fairseq_neuron_steer.language.detectors.parses import neighbour
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
+# With no agent, these are adjectives.
+_STATE = re.compile(
+    r"(issu|âgé|situé|(re)?lié|réputé|censé|abonné|fatigué|désolé|marié|assis|compliqué|pressé|ravi|satisfait|habitué"
+    r"|préoccupé|intéressé|fâché|déçu|épuisé|occupé)e?s?"
+)
 _REFLEXIVES = {"je": ("me", "m'"), "tu": ("te", "t'"), "nous": ("nous",), "vous": ("vous",)}
 
 
@@ -37,7 +43,8 @@ def passive_participle(etre: Token) -> Token | None:
     if not ETRE.fullmatch(etre.norm_) or etre.pos_ == "NOUN" or is_perfect_auxiliary(etre):
         return None
     if (participle := participle_of(etre)) is not None:
-        return participle
+        is_state = _STATE.fullmatch(participle.norm_) and etre.norm_ != "été" and neighbour(participle, 1) != "par"
+        return None if is_state else participle
     # The tagger takes many a participle for an adjective, even before its agent.
     word = next(following(etre), None)
     is_sure = word is not None and (etre.norm_ == "été" or neighbour(word, 1) == "par")
