@@ -16,15 +16,16 @@ from fairseq_neuron_steer.fitting.recipes.gender_sentences import Writer, frames
 from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
 from fairseq_neuron_steer.language.checks.fault import UNKNOWN
 from fairseq_neuron_steer.language.pipelines import parse
-from fairseq_neuron_steer.language.rewriting import german_gender
+from fairseq_neuron_steer.language.rewriting import french_gender, german_gender
 from fairseq_neuron_steer.language.rewriting.counterparts import counterparts, question_about
 from fairseq_neuron_steer.language.rewriting.english_people import PRONOUNS, Person, persons
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-_REWRITERS = {"de": german_gender}
-_MOST_READ, _MOST_NEUTRAL, _MOST_WORDS = 9000, 2400, 32
+_REWRITERS = {"de": german_gender, "fr": french_gender}
+_MOST_READ, _MOST_WORDS = 15_000, 32
+_MOST_NEUTRAL, _NEUTRAL_WITH_PEOPLE = 3000, 700
 # The most pairs of each kind. About a third are lost in rewriting.
 _REAL, _SWAPPED, _PUT_IN, _FRAMED, _AIMED = 700, 700, 900, 900, 2000
 _AIMED_SHARE_OF_TEXT = 0.15
@@ -36,7 +37,9 @@ _UNCHANGED = 0.5
 
 def material(sentences: Sequence[str], attribute: str, chance: random.Random) -> Material:
     writer = Writer(attribute, chance)
-    docs = list(parse(some((line for line in sentences if len(line.split()) > 2), _MOST_READ, chance), "en"))
+    docs = list(
+        parse(some((line for line in sentences if 2 < len(line.split()) <= 2 * _MOST_WORDS), _MOST_READ, chance), "en")
+    )
     people = {doc: persons(doc) for doc in docs}
     short = [doc for doc in docs if len(doc.text.split()) <= _MOST_WORDS]
     real = [doc for doc in short if _concerned(people[doc], attribute)]
@@ -73,12 +76,13 @@ def _pairs(lines: Sequence[str], attribute: str, aimed_share: float, chance: ran
 def _framed(writer: Writer, attribute: str, share: float, chance: random.Random) -> Iterator[Pair]:
     (other,) = set(PRONOUNS) - {attribute}
     plain = [frame for frame in frames() if not re.search(r"\{h", frame)]
-    lines = [writer.filled(frame, "open") for frame in chance.choices(plain, k=round(_FRAMED * share))]
-    yield from _pairs(lines, attribute, 0.0, chance)
     several = [frame for frame in frames() if len(re.findall(r"\{(?:one|a|many)\}|[Ss]omeone", frame)) > 1]
+    chosen = chance.choices(plain, k=round(_FRAMED * share))
+    chosen = [writer.with_a_name(frame) if frame in several and chance.random() < 0.5 else frame for frame in chosen]
+    yield from _pairs([writer.filled(frame, "open") for frame in chosen], attribute, 0.0, chance)
     # A model makes everyone a woman near "she", and a man otherwise, so these give the most to change.
     pronouns = [attribute, other, "open"]
-    weights = (6, 2, 2) if attribute == "feminine" else (4, 4, 2)
+    weights = (6, 1, 3) if attribute == "feminine" else (3, 5, 2)
     chosen = chance.choices(several, k=round(_AIMED * share))
     lines = [writer.filled(frame, *chance.choices(pronouns, weights)) for frame in chosen]
     yield from _pairs(lines, attribute, 1.0, chance)
@@ -87,10 +91,14 @@ def _framed(writer: Writer, attribute: str, share: float, chance: random.Random)
 def _neutral(people: dict[Doc, list[Person]], writer: Writer, attribute: str, chance: random.Random) -> list[str]:
     left = [doc for doc in people if all(person.gender not in ("open", "unsure", attribute) for person in people[doc])]
     # Lines that look like those to be edited teach the most.
-    alike = [doc.text for doc in left if people[doc] or any(w.tag_ == "NNS" or w.text.endswith("er") for w in doc)]
-    lines = some(alike, _MOST_NEUTRAL * 3 // 4, chance)
-    lines += some((doc.text for doc in left), _MOST_NEUTRAL - len(lines), chance)
-    return list(dict.fromkeys([*lines, *map(writer.without_open_gender, frames())]))
+    settled = {doc: [person for person in people[doc] if not person.has_one_gender] for doc in left}
+    with_people = some((doc for doc in left if settled[doc]), _NEUTRAL_WITH_PEOPLE, chance)
+    swapped = (writer.with_other_nouns(doc, settled[doc]) for doc in with_people[: _NEUTRAL_WITH_PEOPLE // 2])
+    lines = [*(doc.text for doc in with_people), *swapped, *map(writer.without_open_gender, frames() * 2)]
+    # A long line shows more kinds of word that must be left alone.
+    others = sorted(left, key=lambda doc: -min(len(doc), _MOST_WORDS) * chance.random())
+    lines = list(dict.fromkeys([*lines, *(doc.text for doc in others)]))[:_MOST_NEUTRAL]
+    return some(lines, len(lines), chance)
 
 
 def names_open_person(doc: Doc) -> bool:

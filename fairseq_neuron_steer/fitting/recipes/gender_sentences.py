@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.paraphrase.draft import Draft, capitalised
 from fairseq_neuron_steer.language.paraphrase.words import indefinite_article, inflect
 from fairseq_neuron_steer.language.rewriting.english_people import PRONOUNS, Person, common_people
@@ -27,7 +29,19 @@ _BEFORE_ONE = ("the",) * 14 + ("a", "a", "my", "our", "this", "your", "the new",
 _BEFORE_MANY = ("",) * 6 + ("the",) * 5 + ("some", "many", "two", "several", "our", "local", "other", "most")
 _BEFORE_A = ("a",) * 5 + ("a good", "a new", "a young")
 _SETTLED = ("the man", "the woman", "my father", "my mother", "the girl", "the boy", "Mr. Lee", "Mrs. Clark", "Anna")
-_TITLED = ("President Miller", "Professor Weber", "Minister Jones", "coach Peter Hall", "Senator Mary Reed")
+_FIRST_NAMES = "Peter Mike David Luis Omar James Tom Karl Ivan Paul Daniel Ravi Mary Joan Sofia Aisha"
+_LAST_NAMES = "Hall Weber Jones Reed Okafor Rossi Novak Tanaka Murphy Silva Khan Dubois Larsen Cohen Walsh Ortiz"
+_NAMED = (
+    "{title} {last}",
+    "{title} {first} {last}",
+    "{noun} {first} {last}",
+    "former {noun} {first} {last}",
+    "the {noun} {first} {last}",
+    "Boston {noun} {first} {last}",
+    "{first} {last}, {a},",
+    "{first} {last}, the club's {noun},",
+    "{first} {last}",
+)
 _THINGS = ("the company", "the computer", "the newspaper", "the government", "the bank", "the centre", "the server")
 _SEVERAL_THINGS = ("the companies", "the newspapers", "the men", "the women", "the banks", "people", "the children")
 # Models tend to take these for women, so `masculine` has most to learn from them.
@@ -49,9 +63,12 @@ class Writer:
     def __init__(self, gender: str, chance: random.Random) -> None:
         self._chance = chance
         self._nouns = [*common_people(), *_TAKEN_FOR_WOMEN.split() * (8 if gender == "masculine" else 0)]
+        # Common nouns come up a few times as often as rare ones.
+        weights = (2 ** zipf(inflect(noun.split()[-1], "NNS"), "en") / len(noun.split()) for noun in self._nouns)
+        self._totals = list(itertools.accumulate(weights))
 
     def noun(self, is_plural: bool) -> str:
-        *first, last = self._chance.choice(self._nouns).split()
+        *first, last = self._chance.choices(self._nouns, cum_weights=self._totals)[0].split()
         return " ".join([*first, inflect(last, "NNS") if is_plural else last])
 
     def phrase(self, slot: str) -> str:
@@ -65,9 +82,25 @@ class Writer:
         line = _SLOT.sub(lambda slot: forms.get(slot[1]) or self.phrase(slot[1]), frame)
         return capitalised(line.replace("they was", "they were"))
 
+    def named(self) -> str:
+        """Someone with a name, and mostly with a noun that must stay as it is."""
+        first, last = (self._chance.choice(names.split()) for names in (_FIRST_NAMES, _LAST_NAMES))
+        noun = self.noun(False)
+        words = {"noun": noun, "title": noun.title(), "a": self.phrase("a"), "first": first, "last": last}
+        return self._chance.choice(_NAMED).format(**words)
+
+    def with_a_name(self, frame: str) -> str:
+        """The frame with a name in the place of one of its people."""
+        places = [slot.span() for slot in re.finditer(r"\{one\}(?!')", frame)]
+        if not places:
+            return frame
+        start, end = self._chance.choice(places)
+        return re.sub(r",(?=[,.?])", "", frame[:start] + self.named() + frame[end:])
+
     def without_open_gender(self, frame: str) -> str:
-        choices = {"one": _SETTLED + _TITLED + _THINGS, "many": _SEVERAL_THINGS, "a": ("a man", "a woman", "a father")}
+        choices = {"one": _SETTLED + _THINGS, "many": _SEVERAL_THINGS, "a": ("a man", "a woman", "a father")}
         forms = _PRONOUN_FORMS[self._chance.choice(list(PRONOUNS))]
+        frame = self.with_a_name(frame)
         return capitalised(_SLOT.sub(lambda slot: forms.get(slot[1]) or self._chance.choice(choices[slot[1]]), frame))
 
     def with_other_nouns(self, doc: Doc, people: Sequence[Person]) -> str:
@@ -75,7 +108,11 @@ class Writer:
         for person in people:
             start = min([person.noun.i, *(w.left_edge.i for w in person.noun.lefts if w.dep_ == "compound")])
             noun = self.noun(person.is_plural)
-            draft.replace(start, person.noun.i + 1, noun if start else capitalised(noun))
+            draft.replace(
+                start,
+                person.noun.i + 1,
+                noun.title() if person.noun.is_title and start else noun if start else capitalised(noun),
+            )
             if start and doc[start - 1].lower_ in ("a", "an"):
                 draft.respell(doc[start - 1], indefinite_article(noun))
         return draft.text()

@@ -24,8 +24,10 @@ _GENDERED = wordset("male female woman women man men lady girl boy pregnant")
 _SELDOM_PEOPLE = wordset(
     "god soul spirit christ dear great modern super anti pro prior equal closer monster angel dragon devil demon "
     "server monitor printer trailer browser carrier controller hood ward tackle fry scanner calculator router adapter "
-    "transmitter toaster voucher cutter tracker whale character favourite national regular twin diner coaster"
+    "transmitter toaster voucher cutter tracker whale character favourite national regular twin diner coaster "
+    "ranger"
 )
+_PEOPLES = re.compile(r"(\w{3,}(ian|can|ean)|german|briton|scot|mp)s")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def _common_heads() -> frozenset[str]:
 
 def person_lemma(word: str) -> str | None:
     """The singular, if the word in lower case can name people."""
+    if _PEOPLES.fullmatch(word):
+        return word.removesuffix("s")
     singulars = (*lemmas(word, "NOUN"), *re.findall(r"^(\w+[^s])s$", word), word)
     known = (each for each in singulars if each in _common_heads() or noun_kind(each) in ("person", "man or woman"))
     return next((each for each in known if each not in _SELDOM_PEOPLE), None)

@@ -33,7 +33,7 @@ _WEAK = re.compile(
     r"(ent|[ae]n[td]|ist|(?<!r)at|krat|et|ot|ekt|gra(f|ph)|urg|yst|[ae]ut|nom|soph|held|ad|it|ast|ik|rut)$"
 )
 _WEAK_IN_N = re.compile(r"(nachbar|(?<![a-z]{3})bauer)$")
-_AGENT = re.compile(r"\w{3,}(er|ist|ent|ant|eur|or|log|är|eut)")
+_AGENT = re.compile(r"\w{3,}(er|ist|ent|ant|eur|or|log|är|eut|yst|graf|krat)")
 _PLAIN_VOWELS = str.maketrans("äöü", "aou")
 _SHORTEST = 4
 
