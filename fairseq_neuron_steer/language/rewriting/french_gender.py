@@ -10,6 +10,7 @@ from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip
 from fairseq_neuron_steer.language.paraphrase.words import wordset
 from fairseq_neuron_steer.language.rewriting.english_people import has_pronoun
 from fairseq_neuron_steer.language.rewriting.french_people import BEFORE_A_VOWEL, forms_of
+from fairseq_neuron_steer.language.rewriting.french_words import elides
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -45,7 +46,7 @@ _IMPERSONAL = re.compile(r"\b[Ii]l (n')?(y|faut|s'agit)\b|s'il (vous|te) plaît"
 
 def people(doc: Doc) -> list[Token]:
     """The nouns that can name a woman or a man. Without a list of them, some things are among these."""
-    nouns = (word for word in doc if word.pos_ == "NOUN" or (word.i and _plain(word.nbor(-1)) in _OF_ONE | _OF_SEVERAL))
+    nouns = (word for word in doc if word.pos_ == "NOUN" or (word.i and word.nbor(-1).norm_ in _OF_ONE | _OF_SEVERAL))
     return [word for word in nouns if forms_of(word.lower_, True) and not _is_adjective_before(word)]
 
 
@@ -61,10 +62,6 @@ def regender(doc: Doc, nouns: Mapping[Token, bool], gender: str, source: str) ->
     return draft.text()
 
 
-def _plain(word: Token) -> str:
-    return word.lower_.replace("’", "'")
-
-
 def _is_adjective_before(word: Token) -> bool:
     return bool(_BEFORE_THE_NOUN.fullmatch(word.lower_)) and word.i + 1 < len(word.doc) and word.nbor().is_alpha
 
@@ -74,7 +71,7 @@ def _change(noun: Token, is_plural: bool, gender: str, draft: Draft) -> None:
     while start and (_is_adjective_before(doc[start - 1]) or doc[start - 1].dep_ in ("amod", "nummod")):
         start -= 1
     determiner = doc[start - 1] if start else None
-    written = "" if determiner is None else _plain(determiner)
+    written = "" if determiner is None else determiner.norm_
     if written in (_OF_ONE if is_plural else _OF_SEVERAL):
         raise Skip("the translation has another number")
     if re.search(r"\b(un|une|chacun|chacune|aucun|aucune) (des|de \w+s)$", doc[:start].text.lower()):
@@ -86,7 +83,7 @@ def _change(noun: Token, is_plural: bool, gender: str, draft: Draft) -> None:
     before = {word for word in doc[start : noun.i] if word.dep_ != "nummod" and not word.like_num}
     for word in (before | set(_agreeing(noun))) - quantifiers:
         _inflect(word, False, gender, is_plural, draft)
-        if word.i + 1 == noun.i and not is_plural and _begins_with_a_vowel(draft[noun]):
+        if word.i + 1 == noun.i and not is_plural and elides(draft[noun].lower()):
             draft.respell(word, BEFORE_A_VOWEL.get(draft[word].lower(), draft[word].lower()))
     if determiner is not None and not is_plural:
         _put_determiner(determiner, gender, draft)
@@ -100,17 +97,13 @@ def _inflect(word: Token, is_noun: bool, gender: str, is_plural: bool, draft: Dr
     draft.respell(word, forms[gender, is_plural])
 
 
-def _begins_with_a_vowel(word: str) -> bool:
-    return re.match(r"[aâeéèêiîouœ]|h(?!éros|aut|ack|and|oll|ong)", word.lower()) is not None
-
-
 def _put_determiner(word: Token, gender: str, draft: Draft) -> None:
-    written, first = _plain(word), word
+    written, first = word.norm_, word
     if written in ("la", "l'") and word.i and word.nbor(-1).lower_ in ("de", "à"):
         written, first = f"{word.nbor(-1).lower_} {written}", word.nbor(-1)
     if (row := next((row for row in _DETERMINERS if written in row), None)) is None:
         return
-    wanted = row[(gender == "feminine") + 2 * _begins_with_a_vowel(draft[word.nbor()])]
+    wanted = row[(gender == "feminine") + 2 * elides(draft[word.nbor()].lower())]
     if wanted == written:
         return
     if written.endswith("'") or wanted.endswith("'"):
@@ -125,7 +118,7 @@ def _agreeing(noun: Token) -> Iterator[Token]:
         if child.dep_ in ("amod", "acl") and _is_variable(child) and not _children(child, "mark"):
             yield from _with_conjuncts(child)
         elif child.dep_ == "acl:relcl":
-            openers = {_plain(word) for word in child.lefts}
+            openers = {word.norm_ for word in child.lefts}
             if "qui" in openers and not any(word.dep_.startswith("obl") for word in child.lefts):
                 yield from _said_of_subject(child)
             elif openers & {"que", "qu'"} and _children(child, "aux:tense"):
@@ -148,7 +141,7 @@ def _agreeing(noun: Token) -> Iterator[Token]:
 def _follows_etre(noun: Token) -> bool:
     """Whether an unexplained form of "être" comes next."""
     words = [
-        word for word in noun.doc[noun.i + 1 : noun.i + 5] if _plain(word) not in ("ne", "n'", "se", "s'", "a", "ont")
+        word for word in noun.doc[noun.i + 1 : noun.i + 5] if word.norm_ not in ("ne", "n'", "se", "s'", "a", "ont")
     ]
     return noun.i < 4 and noun.dep_ != "nmod" and bool(words) and words[0].lower_ in _ETRE
 
@@ -172,7 +165,7 @@ def _with_conjuncts(word: Token) -> Iterator[Token]:
 def _said_of_subject(head: Token) -> Iterator[Token]:
     helpers = _children(head, "cop", "aux:pass", "aux:tense", "aux")
     if any(word.lower_ in _ETRE for word in helpers) and (_is_variable(head) or head.pos_ == "VERB"):
-        is_reflexive = any(_plain(word) in ("se", "s'") for word in head.lefts)
+        is_reflexive = any(word.norm_ in ("se", "s'") for word in head.lefts)
         if is_reflexive and (_children(head, "obj", "ccomp") or re.match("demand|fait|parl|dit|rendu", head.lower_)):
             raise Skip("a reflexive participle may not agree")
         yield from _with_conjuncts(head)

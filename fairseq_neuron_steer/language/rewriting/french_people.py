@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
-from fairseq_neuron_steer.language.detectors.french_nouns import ENDINGS
 
 # Only the words around these show the gender.
 _ONE_FORM = re.compile(
@@ -19,39 +18,22 @@ _ONE_FORM = re.compile(
     r"contribuable|arbitre|analyste|cinéaste|gymnaste|complice|médecin|porte-parole|coach|manager|reporter|designer|"
     r"leader|marin|successeur|prédécesseur|athée|domestique|concierge|mécène|psychiatre|pédiatre|chef"
 )
-_NOUN_ENDINGS = [*ENDINGS, ("ect", "ecte"), ("al", "ale"), ("ard", "arde"), ("an", "ane"), ("an", "anne"), ("u", "ue")]
-_ADJECTIVE_ENDINGS = [
-    *_NOUN_ENDINGS,
-    *(pair.split("/") for pair in ["et/ette", "et/ète", "eil/eille", "ic/ique", "f/ve", "s/sse", "c/che", "/e"]),
-]
-_IRREGULAR = dict(
-    pair.split("/")
-    for pair in [
-        "beau/belle",
-        "nouveau/nouvelle",
-        "vieux/vieille",
-        "long/longue",
-        "faux/fausse",
-        "doux/douce",
-        "frais/fraîche",
-        "gentil/gentille",
-        "favori/favorite",
-        "fou/folle",
-        "grec/grecque",
-        "turc/turque",
-        "jaloux/jalouse",
-        "héros/héroïne",
-        "hôte/hôtesse",
-        "maître/maîtresse",
-        "compagnon/compagne",
-        "copain/copine",
-        "dû/due",
-        "bref/brève",
-        "bas/basse",
-        "ambigu/ambiguë",
-        "demandeur/demanderesse",
-        "défendeur/défenderesse",
-    ]
+
+
+def _listed(pairs: str) -> list[tuple[str, str]]:
+    return [(man, woman) for man, _, woman in (pair.partition("/") for pair in pairs.split())]
+
+
+_NOUN_ENDINGS = _listed(
+    "eur/rice eur/euse eur/eure er/ère en/enne on/onne el/elle if/ive eux/euse ant/ante ent/ente at/ate é/ée in/ine "
+    "ais/aise ois/oise and/ande ert/erte ect/ecte i/ie u/ue oint/ointe al/ale ard/arde an/ane an/anne"
+)
+_ADJECTIVE_ENDINGS = _NOUN_ENDINGS + _listed("et/ette et/ète eil/eille ic/ique f/ve s/sse c/che /e")
+_IRREGULAR = _listed(
+    "beau/belle nouveau/nouvelle vieux/vieille long/longue faux/fausse doux/douce frais/fraîche gentil/gentille "
+    "favori/favorite fou/folle grec/grecque turc/turque jaloux/jalouse dû/due bref/brève bas/basse ambigu/ambiguë "
+    "héros/héroïne hôte/hôtesse maître/maîtresse compagnon/compagne copain/copine demandeur/demanderesse "
+    "défendeur/défenderesse"
 )
 BEFORE_A_VOWEL = {"beau": "bel", "nouveau": "nouvel", "vieux": "vieil"}
 _NO_PERSON = re.compile(r"\w*ment|\w*[st]ion|témoin|mannequin|individu|enfant|parent|bébé|médecine|marine|personnel")
@@ -80,7 +62,7 @@ def forms_of(word: str, is_noun: bool) -> dict[tuple[str, bool], str] | None:
 def _pairs(word: str, is_noun: bool) -> Sequence[tuple[str, str]]:
     if is_noun and _ONE_FORM.fullmatch(word):
         return [(word, word)]
-    if irregular := [pair for pair in _IRREGULAR.items() if word in pair]:
+    if irregular := [pair for pair in _IRREGULAR if word in pair]:
         return irregular
     regular = list(_by_ending(word, _NOUN_ENDINGS if is_noun else _ADJECTIVE_ENDINGS))
     if is_noun:
