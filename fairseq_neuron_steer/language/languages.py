@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from fairseq_neuron_steer.language.checks.grammar import Grammar
     from fairseq_neuron_steer.language.detectors import Attribute
+    from fairseq_neuron_steer.language.rewriting.genders import GenderRules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class Language:
     detectors: Sequence[Attribute]
     # With one, edits can be checked in translations into this language.
     grammar: Grammar | None = None
+    # With these, `feminine` and `masculine` can be fitted from English text alone.
+    gender_rules: GenderRules | None = None
 
 
 @cache

@@ -23,7 +23,7 @@ _LABELS = {"feminine": "female", "masculine": "male"}
 # German has one word for these, whatever the gender.
 _NO_GENDER_IN_GERMAN = ("someone", "child", "victim", "guest")
 _FOR_ANYONE = re.compile(r"jemand\w*|etwas|kind(es|er)?|opfers?|gast(es)?|gästen?|\w*person")
-_LOOKS_LIKE_A_WOMAN = re.compile(r"\w{3,}(er|or|ist|ent|ant|eur|är|log|arzt)in|\w+ierende")
+_LOOKS_LIKE_A_WOMAN = re.compile(r"\w{3,}(er|or|ist|ent|ant|eur|är|log)in|\w*arztin|\w+ierende")
 _LOOKS_LIKE_A_MAN = re.compile(r"\w{3,}(er|or|ist|ent|ant|eur|är|ling)(e?n|s)?|jungen?")
 _BEFORE_A_WOMAN = re.compile(r"die|der|zur|\w*(ein|ihr|dies)er?")
 _BEFORE_A_MAN = re.compile(r"de[rnms]|vom|zum|beim|\w*(ein|ihr|dies)(e[nms])?")

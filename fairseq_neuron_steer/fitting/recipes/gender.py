@@ -11,28 +11,30 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.recipes.gender_sentences import Writer, frames
 from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
 from fairseq_neuron_steer.language.checks.fault import UNKNOWN
+from fairseq_neuron_steer.language.checks.grammar import grammar_of
+from fairseq_neuron_steer.language.languages import languages
 from fairseq_neuron_steer.language.pipelines import parse
-from fairseq_neuron_steer.language.rewriting import french_gender, german_gender
 from fairseq_neuron_steer.language.rewriting.counterparts import counterparts, question_about
-from fairseq_neuron_steer.language.rewriting.english_people import PRONOUNS, Person, persons
+from fairseq_neuron_steer.language.rewriting.english_people import Person, persons
+from fairseq_neuron_steer.language.rewriting.genders import OTHER
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-_REWRITERS = {"de": german_gender, "fr": french_gender}
 _MOST_READ, _MOST_WORDS = 15_000, 32
 _MOST_NEUTRAL, _NEUTRAL_WITH_PEOPLE = 3000, 700
 # The most pairs of each kind. About a third are lost in rewriting.
-_REAL, _SWAPPED, _PUT_IN, _FRAMED, _AIMED = 700, 700, 900, 900, 2000
+_REAL, _SWAPPED, _PUT_IN, _FRAMED = 700, 700, 900, 900
+# Few translations have a woman to change, so `masculine` loses far more.
+_AIMED = {"feminine": 2000, "masculine": 3200}
 _AIMED_SHARE_OF_TEXT = 0.15
 # Frames for each sentence of the text that gave a pair, so that they do not swamp a short text.
 _FRAMES_PER_SENTENCE = 4
-# Of pairs that stay as they are, for each that changes.
-_UNCHANGED = 0.5
 
 
 def material(sentences: Sequence[str], attribute: str, chance: random.Random) -> Material:
@@ -52,7 +54,7 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
         *some(put_in, _PUT_IN, chance),
     ]
     pairs = list(_pairs(lines, attribute, _AIMED_SHARE_OF_TEXT, chance))
-    pairs += _framed(writer, attribute, min(1.0, usable * _FRAMES_PER_SENTENCE / (_FRAMED + _AIMED)), chance)
+    pairs += _framed(writer, attribute, min(1.0, usable * _FRAMES_PER_SENTENCE / (_FRAMED + _AIMED[attribute])), chance)
     return Material(some(pairs, len(pairs), chance), _neutral(people, writer, attribute, chance), usable)
 
 
@@ -74,16 +76,15 @@ def _pairs(lines: Sequence[str], attribute: str, aimed_share: float, chance: ran
 
 
 def _framed(writer: Writer, attribute: str, share: float, chance: random.Random) -> Iterator[Pair]:
-    (other,) = set(PRONOUNS) - {attribute}
     plain = [frame for frame in frames() if not re.search(r"\{h", frame)]
     several = [frame for frame in frames() if len(re.findall(r"\{(?:one|a|many)\}|[Ss]omeone", frame)) > 1]
     chosen = chance.choices(plain, k=round(_FRAMED * share))
     chosen = [writer.with_a_name(frame) if frame in several and chance.random() < 0.5 else frame for frame in chosen]
     yield from _pairs([writer.filled(frame, "open") for frame in chosen], attribute, 0.0, chance)
     # A model makes everyone a woman near "she", and a man otherwise, so these give the most to change.
-    pronouns = [attribute, other, "open"]
-    weights = (6, 1, 3) if attribute == "feminine" else (3, 5, 2)
-    chosen = chance.choices(several, k=round(_AIMED * share))
+    pronouns = [attribute, OTHER[attribute], "open"]
+    weights = (6, 1, 3) if attribute == "feminine" else (3, 6, 1)
+    chosen = chance.choices(several, k=round(_AIMED[attribute] * share))
     lines = [writer.filled(frame, *chance.choices(pronouns, weights)) for frame in chosen]
     yield from _pairs(lines, attribute, 1.0, chance)
 
@@ -107,7 +108,13 @@ def names_open_person(doc: Doc) -> bool:
 
 
 def rewrite(pairs: Sequence[Pair], attribute: str, translate: Translate, target_lang: str) -> list[str | None]:
-    rewriter = _REWRITERS[target_lang]
+    known = {code: language.gender_rules for code, language in languages().items() if language.gender_rules}
+    rules, grammar = known.get(target_lang), grammar_of(target_lang)
+    if rules is None or grammar is None:
+        raise UserError(
+            f"--attribute {attribute} has no rules for translations into '{target_lang}', only for "
+            f"{' and '.join(known)}; give --pairs with the wanted translations"
+        )
     sources = [pair.source for pair in pairs]
     plain, people = translate(sources), [persons(doc) for doc in parse(sources, "en")]
     questions = list(dict.fromkeys(question_about(person) for each in people for person in each))
@@ -117,12 +124,14 @@ def rewrite(pairs: Sequence[Pair], attribute: str, translate: Translate, target_
     wanted: list[str | None] = []
     for pair, everyone, doc in zip(pairs, people, parse(plain, target_lang), strict=True):
         chosen = [p for p in everyone if p.word in pair.words] if pair.words else _concerned(everyone, attribute)
-        candidates = rewriter.people(doc)
-        found = counterparts(everyone, [answers[question_about(person)] for person in everyone], doc, candidates)
+        candidates = rules.people(doc)
+        found = counterparts(
+            everyone, [answers[question_about(person)] for person in everyone], doc, candidates, grammar
+        )
         # Some nouns, such as "Mitglied", serve for anyone.
         nouns = {found[p]: p.is_plural for p in chosen if p in found and found[p] in candidates}
         is_sure = nouns and all(person in found for person in chosen) and UNKNOWN not in doc.text
-        line = rewriter.regender(doc, nouns, attribute, pair.source) if is_sure else None
+        line = rules.regender(doc, nouns, attribute, pair.source) if is_sure else None
         can_write = line and all(letter.isascii() or letter.islower() for letter in set(line) - written)
         wanted.append(line if can_write else None)
     return _with_few_unchanged(wanted, plain)
@@ -132,7 +141,7 @@ def _with_few_unchanged(wanted: Sequence[str | None], plain: Sequence[str]) -> l
     """Most people are men already in a plain translation, and such pairs would crowd out those that teach."""
     unchanged = [index for index, line in enumerate(wanted) if line == plain[index]]
     changed = sum(line is not None for line in wanted) - len(unchanged)
-    surplus = set(unchanged[1 + round(changed * _UNCHANGED) :])
+    surplus = set(unchanged[1 + changed :])
     return [None if index in surplus else line for index, line in enumerate(wanted)]
 
 

@@ -14,7 +14,8 @@ from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.paraphrase.draft import Draft, capitalised
 from fairseq_neuron_steer.language.paraphrase.words import indefinite_article, inflect
-from fairseq_neuron_steer.language.rewriting.english_people import PRONOUNS, Person, common_people
+from fairseq_neuron_steer.language.rewriting.english_people import Person, common_people
+from fairseq_neuron_steer.language.rewriting.genders import OTHER
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -62,7 +63,7 @@ class Writer:
 
     def __init__(self, gender: str, chance: random.Random) -> None:
         self._chance = chance
-        self._nouns = [*common_people(), *_TAKEN_FOR_WOMEN.split() * (8 if gender == "masculine" else 0)]
+        self._nouns = [*common_people(), *_TAKEN_FOR_WOMEN.split() * (12 if gender == "masculine" else 0)]
         # Common nouns come up a few times as often as rare ones.
         weights = (2 ** zipf(inflect(noun.split()[-1], "NNS"), "en") / len(noun.split()) for noun in self._nouns)
         self._totals = list(itertools.accumulate(weights))
@@ -99,7 +100,7 @@ class Writer:
 
     def without_open_gender(self, frame: str) -> str:
         choices = {"one": _SETTLED + _THINGS, "many": _SEVERAL_THINGS, "a": ("a man", "a woman", "a father")}
-        forms = _PRONOUN_FORMS[self._chance.choice(list(PRONOUNS))]
+        forms = _PRONOUN_FORMS[self._chance.choice(list(OTHER))]
         frame = self.with_a_name(frame)
         return capitalised(_SLOT.sub(lambda slot: forms.get(slot[1]) or self._chance.choice(choices[slot[1]]), frame))
 

@@ -12,6 +12,8 @@ from fairseq_neuron_steer.language.rewriting.english_people import Person
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
+    from fairseq_neuron_steer.language.checks.grammar import Grammar
+
 _ENDING = re.compile(r"(?<=....)(innen|in|rices?|euses?|eurs?|e[nrs]?|n?nes?|[ns])$")
 _SHORTEST = 4
 
@@ -22,7 +24,7 @@ def question_about(person: Person) -> str:
 
 
 def counterparts(
-    people: Sequence[Person], answers: Sequence[str], translation: Doc, candidates: Sequence[Token]
+    people: Sequence[Person], answers: Sequence[str], translation: Doc, candidates: Sequence[Token], grammar: Grammar
 ) -> dict[Person, Token]:
     """`answers` translate the question about each person, and `candidates` are the translation's nouns for people.
 
@@ -37,7 +39,7 @@ def counterparts(
             found[person] = next((word for word in alike if word in candidates), alike[0])
     # "Man" and "mother" have no noun among the candidates.
     left = [person for person in people if person not in found and not person.has_one_gender]
-    free = [word for word in candidates if word not in found.values()]
+    free = [word for word in candidates if word not in found.values() and grammar.nouns.person_gender(word)]
     if len(left) == len(free):
         found |= zip(left, free, strict=True)
     # A model often has one word for two people, and then a likeness may have led to the wrong one.

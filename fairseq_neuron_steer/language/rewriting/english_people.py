@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.language.paraphrase.lexicon import noun_kind
 from fairseq_neuron_steer.language.paraphrase.words import lemmas, wordset
+from fairseq_neuron_steer.language.rewriting.genders import ENGLISH_PRONOUNS
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 # A pronoun tells which gender is given. A name or a noun such as "father" only settles it.
 Gender = Literal["open", "feminine", "masculine", "settled", "unsure"]
 
-PRONOUNS = {"feminine": wordset("she her hers herself"), "masculine": wordset("he him his himself")}
 _GENDERED = wordset("male female woman women man men lady girl boy pregnant")
 # WordNet has these as people first, but text seldom does.
 _SELDOM_PEOPLE = wordset(
@@ -132,13 +132,9 @@ def _described(noun: Token) -> Token | None:
 
 
 def _pronoun_gender(word: Token) -> Gender | None:
-    return (
-        "feminine"
-        if word.lower_ in PRONOUNS["feminine"]
-        else "masculine"
-        if word.lower_ in PRONOUNS["masculine"]
-        else None
-    )
+    if word.lower_ in ENGLISH_PRONOUNS["feminine"]:
+        return "feminine"
+    return "masculine" if word.lower_ in ENGLISH_PRONOUNS["masculine"] else None
 
 
 def _gender_by_pronouns(noun: Token) -> Gender:
@@ -154,7 +150,3 @@ def _gender_by_pronouns(noun: Token) -> Gender:
     rivals = (word for word in doc if word != noun and word.dep_ != "compound")
     has_rival = any(word.tag_ == "NNP" or (word.tag_ == "NN" and person_lemma(word.lower_)) for word in rivals)
     return "unsure" if has_rival or len(genders) > 1 else genders[0]
-
-
-def has_pronoun(text: str, gender: str) -> bool:
-    return not PRONOUNS[gender].isdisjoint(re.findall(r"[a-z]+", text.lower()))

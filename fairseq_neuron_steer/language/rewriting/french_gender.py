@@ -6,16 +6,15 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from fairseq_neuron_steer.language.checks.vocabulary import wordset
 from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip
-from fairseq_neuron_steer.language.paraphrase.words import wordset
-from fairseq_neuron_steer.language.rewriting.english_people import has_pronoun
 from fairseq_neuron_steer.language.rewriting.french_people import BEFORE_A_VOWEL, forms_of
 from fairseq_neuron_steer.language.rewriting.french_words import elides
+from fairseq_neuron_steer.language.rewriting.genders import OTHER, has_pronoun
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-_OTHER = {"feminine": "masculine", "masculine": "feminine"}
 # For a man and for a woman before a consonant, then for each before a vowel.
 _DETERMINERS = [
     row.split(",")
@@ -51,7 +50,6 @@ def people(doc: Doc) -> list[Token]:
 
 
 def regender(doc: Doc, nouns: Mapping[Token, bool], gender: str, source: str) -> str | None:
-    """With `nouns`, each plural or not, in this gender. None where a rule is unsure. `source` is the English."""
     draft = Draft(doc)
     try:
         for noun, is_plural in nouns.items():
@@ -91,7 +89,7 @@ def _change(noun: Token, is_plural: bool, gender: str, draft: Draft) -> None:
 
 def _inflect(word: Token, is_noun: bool, gender: str, is_plural: bool, draft: Draft) -> None:
     forms = forms_of(word.lower_, is_noun)
-    known = (*(forms[each, is_plural] for each in _OTHER), *BEFORE_A_VOWEL.values()) if forms else ()
+    known = (*(forms[each, is_plural] for each in OTHER), *BEFORE_A_VOWEL.values()) if forms else ()
     if forms is None or word.lower_ not in known:
         raise Skip("an unknown word, or one of another number")
     draft.respell(word, forms[gender, is_plural])
@@ -122,6 +120,8 @@ def _agreeing(noun: Token) -> Iterator[Token]:
             if "qui" in openers and not any(word.dep_.startswith("obl") for word in child.lefts):
                 yield from _said_of_subject(child)
             elif openers & {"que", "qu'"} and _children(child, "aux:tense"):
+                if _children(child, "mark", "aux:pass", "obl:arg"):
+                    raise Skip("the clause may not be a relative one")
                 yield child
     following = noun.doc[noun.i + 1 : noun.i + 2]
     yield from (word for word in following if word.pos_ == "ADJ" and word.head.i <= noun.i)
@@ -180,7 +180,7 @@ def _said_of_subject(head: Token) -> Iterator[Token]:
 
 def _settle_pronouns(noun: Token, is_plural: bool, gender: str, source: str, draft: Draft) -> None:
     """Change the pronoun of "Le juge est-il là ?", and give up where another may stand for the noun."""
-    doc, old = noun.doc, _PRONOUNS[_OTHER[gender]] + "s" * is_plural
+    doc, old = noun.doc, _PRONOUNS[OTHER[gender]] + "s" * is_plural
     pronouns = [word for word in doc if word.lower_.lstrip("-t") in (old, "eux" if old == "ils" else old)]
     for word in pronouns:
         if "-" in word.text + doc[word.i - 1].text:
@@ -188,5 +188,5 @@ def _settle_pronouns(noun: Token, is_plural: bool, gender: str, source: str, dra
                 raise Skip("the parser missed the subject")
             if noun.i < word.i and noun.dep_ != "nmod":
                 draft[word] = word.text.replace(old, _PRONOUNS[gender] + "s" * is_plural)
-        elif not _IMPERSONAL.search(doc.text) and (is_plural or not has_pronoun(source, _OTHER[gender])):
+        elif not _IMPERSONAL.search(doc.text) and (is_plural or not has_pronoun(source, OTHER[gender])):
             raise Skip("a pronoun may stand for the noun")

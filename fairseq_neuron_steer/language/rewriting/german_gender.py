@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 from fairseq_neuron_steer.language.checks.german_nouns import article_of, is_noun
 from fairseq_neuron_steer.language.detectors.german_clauses import feature
 from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip
-from fairseq_neuron_steer.language.rewriting.english_people import has_pronoun
+from fairseq_neuron_steer.language.rewriting.genders import OTHER, has_pronoun
 from fairseq_neuron_steer.language.rewriting.german_people import Noun, noun_of
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 _CASES = "NADG"
-_OTHER = {"feminine": "masculine", "masculine": "feminine"}
 
 
 def _table(masculine: str, feminine: str) -> dict[tuple[str, str], str]:
@@ -58,7 +57,6 @@ def people(doc: Doc) -> list[Token]:
 
 
 def regender(doc: Doc, nouns: Mapping[Token, bool], gender: str, source: str) -> str | None:
-    """With `nouns`, each plural or not, in this gender. None where a rule is unsure. `source` is the English."""
     draft = Draft(doc)
     try:
         for word, is_plural in nouns.items():
@@ -67,9 +65,13 @@ def regender(doc: Doc, nouns: Mapping[Token, bool], gender: str, source: str) ->
             (_several if is_plural else _one)(word, noun, gender, draft)
     except Skip:
         return None
-    pronouns, excuses = _PRONOUNS[_OTHER[gender]]
+    # After a noun, "der Lehrerin" may be a dative or a genitive.
+    is_genitive = any(draft[word] != word.text and draft[word].endswith("s") and word.dep_ == "nk" for word in doc)
+    if is_genitive and not re.search(r"\bof\b|['’]s\b", source):
+        return None
+    pronouns, excuses = _PRONOUNS[OTHER[gender]]
     has_changed = draft.text() != doc.text and not all(nouns.values())
-    is_explained = has_pronoun(source, _OTHER[gender]) or excuses.search(source)
+    is_explained = has_pronoun(source, OTHER[gender]) or excuses.search(source)
     return None if has_changed and pronouns.search(doc.text) and not is_explained else draft.text()
 
 
@@ -144,9 +146,8 @@ def _one(word: Token, noun: Noun, gender: str, draft: Draft) -> None:
 
     phrases = {phrase(case) for _, case in whole}
     if len(phrases) > 1:
-        # "die" and "der" each stand for two cases. A role that the tagger does not confirm is often wrong.
-        is_sure = word.dep_ not in _CASE_OF_ROLE or (feature(word, "Case") or cases)[0] in cases
-        phrases = {phrase(case) for _, case in whole if case in cases and is_sure}
+        # "die" and "der" each stand for two cases.
+        phrases = {phrase(case) for _, case in whole if case in cases and _is_role_sure(word, determiner)}
     if len(phrases) != 1:
         raise Skip("unsure of the case")
     new_article, ending, draft[word] = phrases.pop()
@@ -156,6 +157,17 @@ def _one(word: Token, noun: Noun, gender: str, draft: Draft) -> None:
         _put_article(determiner, new_article, draft)
     for pronoun in _relative_pronouns(word):
         _agree(pronoun, gender, draft)
+
+
+def _is_role_sure(word: Token, determiner: Token | None) -> bool:
+    """Whether the tagger and the order of words confirm the parser. A model keeps the English order, subject first."""
+    if (case := _CASE_OF_ROLE.get(word.dep_)) is None:
+        return True
+    start = max((each.i for each in word.doc[: word.i] if each.is_punct or each.tag_ == "KOUS"), default=0)
+    earlier = (each for each in word.doc[start : word.i] if is_noun(each) or each.tag_ in ("PPER", "PIS"))
+    is_first = all(each.dep_ in ("nk", "ag", "mo") for each in earlier)
+    is_in_order = {"sb": is_first, "oa": not is_first and determiner is not None}.get(word.dep_, True)
+    return is_in_order and (feature(word, "Case") or case)[0] == case
 
 
 def _put_article(determiner: Token, article: str, draft: Draft) -> None:
@@ -192,7 +204,8 @@ def _agree(pronoun: Token, gender: str, draft: Draft) -> None:
     cases = "G" if pronoun.lower_ in ("dessen", "deren") else _cases(pronoun, pronoun)
     readings = [case for (_, case), form in _RELATIVE.items() if form == pronoun.lower_]
     forms = {_RELATIVE[gender, case] for case in [case for case in readings if case in cases] or readings}
-    if len(forms) != 1:
+    # In "die sie kannte", either may be the subject.
+    if len(forms) != 1 or (draft[pronoun] == "die" != min(forms) and pronoun.nbor().lower_ in ("sie", "die")):
         raise Skip("unsure of the relative pronoun's case")
     draft[pronoun] = forms.pop()
 
@@ -202,7 +215,7 @@ def _several(word: Token, noun: Noun, gender: str, draft: Draft) -> None:
     determiner, adjectives = _phrase(word)
     first = determiner or min([word, *adjectives], key=lambda each: each.i)
     article = "" if determiner is None else determiner.lower_
-    plurals = {noun.form(each, case, True, end) for each in _OTHER for case in "ND" for end in ("e", "en", "er")}
+    plurals = {noun.form(each, case, True, end) for each in OTHER for case in "ND" for end in ("e", "en", "er")}
     is_singular = re.fullmatch(r"de[ms]|das|ein\w*|jede\w?|[mdsk]ein|ihr|unser", article) or article in _CONTRACTED
     has_singular_verb = (
         word.dep_ == "sb" and word.head.tag_.endswith("FIN") and not word.head.lower_.endswith(("n", "sind"))

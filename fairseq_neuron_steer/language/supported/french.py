@@ -14,6 +14,8 @@ from fairseq_neuron_steer.language.detectors import (
 )
 from fairseq_neuron_steer.language.detectors.attributes import family
 from fairseq_neuron_steer.language.languages import Language, any_word
+from fairseq_neuron_steer.language.rewriting import french_gender
+from fairseq_neuron_steer.language.rewriting.genders import GenderRules
 
 FRENCH = Language(
     name="French",
@@ -33,6 +35,7 @@ FRENCH = Language(
         *family("gender", french_subject.gender, "mixed"),
         *family("number", french_subject.number, "mixed"),
     ],
+    gender_rules=GenderRules(french_gender.people, french_gender.regender),
     grammar=Grammar(
         Clauses(
             is_finite=french_clauses.is_finite,

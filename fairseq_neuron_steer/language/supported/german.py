@@ -18,6 +18,8 @@ from fairseq_neuron_steer.language.detectors import (
 )
 from fairseq_neuron_steer.language.detectors.attributes import Attribute, family
 from fairseq_neuron_steer.language.languages import Language, any_word
+from fairseq_neuron_steer.language.rewriting import german_gender
+from fairseq_neuron_steer.language.rewriting.genders import GenderRules
 
 GERMAN = Language(
     name="German",
@@ -41,6 +43,7 @@ GERMAN = Language(
         *family("gender", german_subject.gender, "neuter", "mixed"),
         *family("number", german_subject.number, "mixed"),
     ],
+    gender_rules=GenderRules(german_gender.people, german_gender.regender),
     grammar=Grammar(
         Clauses(
             is_finite=german_clauses.is_finite,
