@@ -24,16 +24,27 @@ ABSTRACTIONS = {7, 9, 10, 12, 19, 21, 26}  # attribute, cognition, communication
 ACTION_SUFFIX = re.compile(r"(ion|ment|ance|ence|al|ure|age|sis|ery|iry)$")
 OTHER = re.compile(r"(er|or|ant|[^m]ent|ness|ity|ings|ive|ory)$")  # doers, qualities and results
 # Common verbs whose usual noun WordNet does not link, or whose linked noun means something else ("ignorance").
+_ONLY_GERUND = wordset(
+    "air allow beg block bother break carry color cook cross draw drink ease exceed extinguish feel figure find fix "
+    "grade hold ignore inform join keep kill lead make master mix obtain open please press proceed read say scale show "
+    "sign sing stand suffer sustain take tell try urge watch wear"
+)
 CORRECTIONS = {
+    "access": "access",
     "advise": "advice",
     "appreciate": "appreciation",
     "attend": "attendance",
+    "behave": "behavior",
+    "buy": "purchase",
     "choose": "choice",
     "defend": "defense",
+    "enter": "entry",
+    "export": "export",
     "fly": "flight",
     "leave": "departure",
     "lose": "loss",
     "meet": "meeting",
+    "pray": "prayer",
     "prefer": "preference",
     "propose": "proposal",
     "prove": "proof",
@@ -41,7 +52,8 @@ CORRECTIONS = {
     "respond": "response",
     "sell": "sale",
     "succeed": "success",
-} | {verb: inflect(verb, "VBG") for verb in wordset("fix ignore inform join make say stand suffer take tell try urge")}
+    "transport": "transport",
+} | {verb: inflect(verb, "VBG") for verb in _ONLY_GERUND}
 GENDERED_NOUN = re.compile(r"(man|ess|ette|trix|boy|girl|wife|maid|master|lord|lady)$")
 GENDERED_GLOSS = re.compile(
     r"\b(wom[ae]n|m[ae]n|female|male|girl|boy|wife|husband|son|daughter|mother|father|sister|brother|lady|"

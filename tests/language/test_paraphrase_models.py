@@ -32,10 +32,18 @@ OTHERS = {
     "After he was arrested by police, he confessed.": "After his arrest by police, he confessed.",
     "In order to protect the city, they built a wall.": "For protection of the city, they built a wall.",
     "We ate after the train from Leeds suddenly arrived.": "We ate after the sudden arrival of the train from Leeds.",
+    "You need a key to open the door.": "You need a key for opening the door.",
+    "They went to the bar to eat and drink.": "They went to the bar for eating and drinking.",
+    "He shouted in order to be heard.": "He shouted for being heard.",
+    "We built a hall for children to make music.": "We built a hall for children for making music.",
+    "It worked before I took it apart.": "It worked before my taking it apart.",
 }
 SKIPPED = {
     "While he likes tea, she likes coffee.": "no temporal, cause or purpose clause",
     "She wants to protect the city.": "no temporal, cause or purpose clause",
+    "She asked him to protect the city.": "no temporal, cause or purpose clause",
+    "She was glad to see the city.": "no temporal, cause or purpose clause",
+    "He was the first man to climb it.": "no temporal, cause or purpose clause",
     "She left because she was tired.": "the clause's verb is be, do, have or a modal",
     "She left because she could swim.": "the clause's verb is be, do, have or a modal",
     "I stayed in because it rained.": "the subject has no possessive form",

@@ -44,17 +44,29 @@ class _Wording:
     preposition: str
     noun: str
     link: str = ""
+    # A gerund that keeps its verb's objects and adverbs: "for quickly reading it".
+    is_verbal: bool = False
 
 
 def to_noun_phrase(doc: Doc, nouns: Nominalisations) -> Asking:
     """The sentence with its first clause that allows it turned into a noun phrase."""
-    reasons = []
+    reasons, without_noun = [], []
     for marker, verb in clauses.candidates(doc):
         try:
             clause = yield from clauses.typed(marker, verb)
-            if verb_lemma(verb) == "have":
+            if verb_lemma(verb) == "have" and clause.kind == "cause":
                 return _possession(clause)
-            return (yield from _action(clause, nouns))
+            if own := _nouns(clause, nouns):
+                return (yield from _action(clause, own))
+            # "Before his leaving" is English, and "during his being told" hardly is.
+            if marker.lower_ not in {"before", "after", "because"} or child(verb, "auxpass"):
+                raise Skip("no noun for the verb")
+            without_noun.append(clause)
+        except Skip as reason:
+            reasons.append(reason)
+    for clause in without_noun:
+        try:
+            return (yield from _action(clause, [_gerund(clause.verb)], is_verbal=True))
         except Skip as reason:
             reasons.append(reason)
     raise reasons[0]
@@ -82,17 +94,21 @@ def _possession(clause: Clause) -> str:
     return draft.text()
 
 
-def _action(clause: Clause, nouns: Nominalisations) -> Asking:
+def _action(clause: Clause, nouns: list[str], is_verbal: bool = False) -> Asking:
     marker, verb = clause.marker, clause.verb
-    gerund = inflect(verb_lemma(verb), "VBG")
+    gerund = _gerund(verb)
     preposition = {"purpose": "for", "cause": "because of", "temporal": marker.lower_}[clause.kind]
     is_open = preposition in {"as", "while", "when"}
     direct = child(verb, "dobj")
     needs_link = direct is not None and not syntax.is_reflexive(direct)
     wordings = []
-    for noun in _nouns(clause, nouns):
-        wording = _Wording("during" if is_open else preposition, noun)
-        if not needs_link or (noun == gerund and clause.kind == "purpose"):
+    for noun in nouns:
+        wording = _Wording(
+            "during" if is_open else preposition,
+            noun,
+            is_verbal=is_verbal or (noun == gerund and clause.kind == "purpose"),
+        )
+        if not needs_link or wording.is_verbal:
             wordings.append(wording)
             continue
         link = yield from best_word(_worded(clause, replace(wording, link=GAP)), _OBJECT_PREPOSITIONS)  # step 7
@@ -102,9 +118,16 @@ def _action(clause: Clause, nouns: Nominalisations) -> Asking:
     handicaps = {text: _handicap(each, verb) for text, each in by_sentence.items()}
     wording = by_sentence[(yield from likeliest(handicaps))]
     if is_open:  # step 6
-        best = yield from best_word(_worded(clause, replace(wording, preposition=GAP)), _TEMPORAL_PREPOSITIONS)
+        # "When" names a moment, unless the noun itself takes time: "at their call", "during their meeting".
+        lasts = marker.lower_ != "when" or wording.noun == gerund
+        options = tuple(each for each in _TEMPORAL_PREPOSITIONS if lasts or each != "during")
+        best = yield from best_word(_worded(clause, replace(wording, preposition=GAP)), options)
         wording = replace(wording, preposition=best)
     return _worded(clause, wording)
+
+
+def _gerund(verb: Token) -> str:
+    return verb.text if child(verb, "auxpass") else inflect(verb_lemma(verb), "VBG")
 
 
 def _handicap(wording: _Wording, verb: Token) -> float:
@@ -117,7 +140,7 @@ def _nouns(clause: Clause, nouns: Nominalisations) -> list[str]:
     """Step 4: the nouns among which GPT-2 chooses. A purpose can always fall back on the gerund."""
     verb = clause.verb
     lemma = verb_lemma(verb)
-    gerund = inflect(lemma, "VBG")
+    gerund = _gerund(verb)
     takes_more = child(verb, "ccomp", "oprd", "acomp", "attr", "dative") or (
         child(verb, "xcomp") and lemma not in _KEEPS_ITS_INFINITIVE
     )
@@ -127,12 +150,11 @@ def _nouns(clause: Clause, nouns: Nominalisations) -> list[str]:
         listed = [noun for noun in listed if noun != lemma]
     if clause.kind == "purpose":
         is_awkward = (direct is not None and direct.tag_ == "PRP") or not all(map(adjective_of, _adverbs(verb)))
+        is_awkward = is_awkward or bool(child(verb, "auxpass", "neg") or clauses.joined_verbs(verb))
         return [gerund] if is_awkward else list(dict.fromkeys([*listed[:1], gerund]))
     if child(verb, "auxpass"):
-        listed = [noun for noun in listed[:1] if noun != gerund]
-    if not listed or lemma in _LIGHT_VERBS:
-        raise Skip("no noun for the verb")
-    return listed[:_NOUNS_TRIED]
+        listed = [noun for noun in listed[:1] if noun != inflect(lemma, "VBG")]
+    return [] if lemma in _LIGHT_VERBS else listed[:_NOUNS_TRIED]
 
 
 def _worded(clause: Clause, wording: _Wording) -> str:
@@ -140,7 +162,7 @@ def _worded(clause: Clause, wording: _Wording) -> str:
     doc, draft = verb.doc, Draft(verb.doc)
     noun = wording.noun
     direct = child(verb, "dobj")
-    is_verbal = clause.kind == "purpose" and noun == inflect(verb_lemma(verb), "VBG")
+    is_verbal = wording.is_verbal
     if direct is not None and syntax.is_reflexive(direct) and not is_verbal:
         draft.remove([direct])
         noun = f"self {noun}"
@@ -155,16 +177,21 @@ def _worded(clause: Clause, wording: _Wording) -> str:
         noun = joined(*(adjective_of(each) or "" for each in adverbs), noun)
     draft[verb] = noun
     if clause.kind == "purpose":
+        if (passive := child(verb, "auxpass")) is not None:
+            draft[passive] = "being"
+        for other in clauses.joined_verbs(verb):
+            draft[other] = _gerund(other)
+            draft.remove(each for each in other.lefts if each.tag_ == "TO")
         opening = doc[marker.i - 2] if clauses.is_in_order_to(marker) else marker
         draft.remove(doc[opening.i : marker.i + 1])
         draft.respell(opening, wording.preposition)
     else:
         draft.respell(marker, wording.preposition)
-        _attach_subject(clause, draft)
+        _attach_subject(clause, draft, is_verbal)
     return draft.text()
 
 
-def _attach_subject(clause: Clause, draft: Draft) -> None:
+def _attach_subject(clause: Clause, draft: Draft, is_verbal: bool) -> None:
     """Steps 3 and 5: "her arrival", or "the arrival of the train from Leeds" where 's would be clumsy."""
     verb = clause.verb
     start, end = extent(_subject(clause))
@@ -174,9 +201,9 @@ def _attach_subject(clause: Clause, draft: Draft) -> None:
     between = verb.doc[end : verb.i]
     if any(draft[each] and each.dep_ not in {*syntax.AUXILIARIES, "neg"} for each in between):
         raise Skip("words stand between the subject and the verb")
-    noun = joined("lack of" if negated else "", draft[verb])
+    noun = joined(("not" if is_verbal else "lack of") if negated else "", draft[verb])
     owner = _owner(clause, draft)
-    if owner is None and (negated or child(verb, "dobj")):
+    if owner is None and (negated or is_verbal or child(verb, "dobj")):
         raise Skip("the subject has no possessive form")
     draft.replace(start, verb.i + 1, f"{owner} {noun}" if owner else f"the {noun} of {draft.text(start, end)}")
 
