@@ -166,12 +166,9 @@ def _lone_pronoun(sie: Token, source: Addressing, revision: Revision) -> str:
         or (is_first and not source.objects)
         or {neighbour(sie, -1), neighbour(sie, 1)} & {"ist", "war", "wäre"}
     )
-    revision.doubt(
-        not source.objects
-        and source.subjects
-        and not is_other_subject
-        and revision.doc.text.count("Sie") <= source.subjects
-    )
+    # The English has no object for it, and needs it as a subject.
+    is_needed = not source.objects and revision.doc.text.count("Sie") <= source.subjects
+    revision.doubt(is_needed and not is_other_subject)
     return "du" if is_first and not is_object else "dich"
 
 

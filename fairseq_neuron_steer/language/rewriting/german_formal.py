@@ -32,26 +32,21 @@ if TYPE_CHECKING:
     from spacy.tokens import Token
 
 _KNOWN = 2.0
+_BROKEN = re.compile("[^ei]st$|..est$|^hatt$")
+_IRREGULAR = {"hatt": "haben", "hat": "haben", "ist": "sind", "seid": "sind", "wird": "werden", "werdest": "werden"}
 
 
 def is_du_command(word: Token, source: Addressing) -> bool:
-    if (
-        not word.is_alpha
-        or (len(word) < 3 and word.lower_ != "tu")
-        or WITH_SIE.fullmatch(word.lower_)
-        or neighbour(word, 1) in (*SUBJECTS, "-")
-    ):
+    """The detector knows the commonest commands. The source vouches for others."""
+    is_too_short = len(word) < 3 and word.lower_ != "tu"
+    if not word.is_alpha or is_too_short or WITH_SIE.fullmatch(word.lower_) or neighbour(word, 1) in (*SUBJECTS, "-"):
         return False
-    if is_familiar(word) and is_command(word) and neighbour(word, 1) != "du":
+    if is_familiar(word) and is_command(word):
         return True
     opens = starts_sentence(word) or (word.is_lower and neighbour(word, -1) in (",", "bitte", "und"))
-    if not opens or not source.commands or word.lower_ in ("bitte", "danke") or word.pos_ in ("ADP", "DET", "PRON"):
+    if not opens or not source.commands or _is_small_word(word):
         return False
-    if (
-        word.is_stop and word.pos_ not in ("VERB", "AUX") and word.lower_ not in ("sei", "hab", "habe", "mach", "tu")
-    ) or word.tag_ in ("ITJ", "PTKANT"):
-        return False
-    # "Herr," and "Duden" look alike too, but only a verb has a form for "du".
+    # "Herr" looks like a command of "Herren", but that has no form for "du".
     if (form := sie_form(word.lower_, True)) is None or not zipf(du_form(form), "de"):
         return False
     if neighbour(word, -1) == "und" and any(each.lower_ == "ich" for each in word.doc[: word.i]):
@@ -62,6 +57,13 @@ def is_du_command(word: Token, source: Addressing) -> bool:
     return word.tag_ != "ADJA" or not clause or clause[0].is_lower
 
 
+def _is_small_word(word: Token) -> bool:
+    if word.lower_ in ("sei", "hab", "habe", "mach", "tu"):
+        return False
+    is_particle = word.lower_ in ("bitte", "danke") or word.tag_ in ("ITJ", "PTKANT")
+    return is_particle or word.pos_ in ("ADP", "DET", "PRON") or (word.is_stop and word.tag_[0] != "V")
+
+
 def to_formal(
     revision: Revision, familiar: list[Token], commands: list[Token], source: Addressing, mends: bool
 ) -> None:
@@ -69,53 +71,55 @@ def to_formal(
     for verb in commands:
         new = (verb.lower_.endswith("t") and sie_form(verb.lower_, True, "ihr")) or sie_form(verb.lower_, True)
         revision.change(verb, f"{new} Sie" if new else None)
-        for reflexive in reflexives(verb, [], "dich", "dir", "euch"):
-            revision.change(reflexive, "sich")
+        _change_reflexives(revision, verb, [])
     for word in (each for each in familiar if each.lower_ in ("du", "ihr")):
-        revision.change(word, "Sie")
-        form = WITH_DU if word.lower_ == "du" else WITH_IHR
-        found = verb_of(word, form)
-        if mends and (found is None or sie_form(found.lower_, pronoun=word.lower_) is None):
-            found = verb_of(word, ANY_FORM)
-            if found is not None and (
-                (found.tag_[0] == "V" and not is_participle(found)) or re.search("[^ei]st$|..est$|^hatt$", found.lower_)
-            ):
-                revision.change(found, _mended_sie_form(found.lower_))
-                form = ANY_FORM
-            else:
-                found = None
-        if found is None:
-            revision.doubt(clause_from(word) or neighbour(word, -1) not in ("und", "als", "wie", ","))
-            continue
-        verbs = own_verbs(found, word, WITH_DU if form is ANY_FORM else form, revision)
-        for verb in verbs[form is ANY_FORM :]:
-            revision.change(verb, sie_form(verb.lower_, pronoun=word.lower_))
-        for reflexive in reflexives(word, verbs, "dich", "dir", "euch"):
-            revision.change(reflexive, "sich")
+        _change_subject(revision, word, mends)
     for word in (each for each in familiar if each not in revision.words):
-        if found_stem := re.fullmatch(r"(?:dein|euer|eur)(\w*)", word.lower_):
-            revision.change(word, f"Ihr{found_stem[1]}".replace("Ihrs", "Ihres"))
-        elif word.lower_ in ("dich", "dir") and source.is_about_yourself and is_in_infinitive(word):
-            revision.change(word, "sich")
-        elif word.lower_ in ("dich", "dir", "euch"):
-            is_accusative = word.lower_ == "dich" or (
-                neighbour(word, -1) in ACCUSATIVE_PREPOSITIONS and word.lower_ == "euch"
-            )
-            revision.doubt(word.lower_ == "euch" and (not word.i or word.nbor(-1).tag_ != "APPR"))
-            # With no subject in sight, it may be the reflexive of a command that was not seen.
-            revision.doubt(
-                word.i
-                and starts_sentence(word.nbor(-1))
-                and word.nbor(-1).tag_ != "APPR"
-                and not any(map(is_finite, clause_from(word)))
-            )
-            revision.change(word, "Sie" if is_accusative else "Ihnen")
-        else:
-            revision.doubt()
-            revision.change(word, sie_form(word.lower_))
-    revision.doubt(
-        any(is_verb(word, WITH_DU) and _is_stray(word) for word in revision.doc if word not in revision.words)
-    )
+        revision.change(word, _other_pronoun(word, source))
+    unchanged = (word for word in revision.doc if word not in revision.words)
+    revision.doubt(any(is_verb(word, WITH_DU) and _is_stray(word) for word in unchanged))
+
+
+def _change_subject(revision: Revision, pronoun: Token, mends: bool) -> None:
+    revision.change(pronoun, "Sie")
+    form = WITH_DU if pronoun.lower_ == "du" else WITH_IHR
+    verb = verb_of(pronoun, form)
+    new = verb and sie_form(verb.lower_, pronoun=pronoun.lower_)
+    if mends and not new and (verb := verb_of(pronoun, ANY_FORM)):
+        is_tagged = verb.tag_[0] == "V" and not is_participle(verb)
+        new = _mended_sie_form(verb.lower_) if is_tagged or _BROKEN.search(verb.lower_) else None
+    if verb is None or not new:
+        # Only "und du?" and "älter als du" need no verb.
+        revision.doubt(clause_from(pronoun) or neighbour(pronoun, -1) not in ("und", "als", "wie", ","))
+        return
+    revision.change(verb, new)
+    verbs = own_verbs(verb, pronoun, form, revision)
+    for other in verbs[1:]:
+        revision.change(other, sie_form(other.lower_, pronoun=pronoun.lower_))
+    _change_reflexives(revision, pronoun, verbs)
+
+
+def _change_reflexives(revision: Revision, subject: Token, verbs: list[Token]) -> None:
+    for reflexive in reflexives(subject, verbs, "dich", "dir", "euch"):
+        revision.change(reflexive, "sich")
+
+
+def _other_pronoun(word: Token, source: Addressing) -> str | None:
+    """For a possessive or an object."""
+    if possessive := re.fullmatch(r"(?:dein|euer|eur)(\w*)", word.lower_):
+        return f"Ihr{possessive[1]}".replace("Ihrs", "Ihres")
+    follows_preposition = word.i > 0 and word.nbor(-1).tag_ == "APPR"
+    if word.lower_ == "euch" and follows_preposition:
+        return "Sie" if neighbour(word, -1) in ACCUSATIVE_PREPOSITIONS else "Ihnen"
+    if word.lower_ not in ("dich", "dir"):
+        return None
+    if source.is_about_yourself and is_in_infinitive(word):
+        return "sich"
+    # With no subject in sight, it may be the reflexive of a command that was not seen.
+    is_second = word.i > 0 and starts_sentence(word.nbor(-1)) and not follows_preposition
+    if is_second and not any(map(is_finite, clause_from(word))):
+        return None
+    return "Sie" if word.lower_ == "dich" else "Ihnen"
 
 
 def _is_stray(verb: Token) -> bool:
@@ -150,27 +154,9 @@ def sie_form(verb: str, is_command: bool = False, pronoun: str = "du") -> str | 
 
 def _mended_sie_form(verb: str) -> str | None:
     """From a form that does not go with "du", as in "du sah" and "du spielest"."""
-    stem = re.sub("(e?t)?(e?s)?t?$", "", verb)
     if is_preterite(verb):
         plural = re.sub("e?n?$", "en", verb, count=1)
         return plural if zipf(plural, "de") > _KNOWN else None
-    irregular = {
-        "hatt": "haben",
-        "hat": "haben",
-        "ist": "sind",
-        "seid": "sind",
-        "sind": "sind",
-        "wird": "werden",
-        "werdest": "werden",
-    }
-    guesses = (
-        verb + "st",
-        verb + "t",
-        verb.removesuffix("st") + "t",
-        verb.removesuffix("st"),
-        re.sub("[te]st$", "st", verb),
-        verb.removesuffix("t") + "st",
-        stem + "st",
-        stem + "est",
-    )
-    return irregular.get(verb) or next(filter(None, map(sie_form, guesses)), None)
+    stems = (re.sub(f"{ending}$", "", verb) for ending in ("", "st", "[te]st", "t", "(e?t)?(e?s)?t?"))
+    guesses = (sie_form(stem + ending) for stem in stems for ending in ("st", "t", "est", ""))
+    return _IRREGULAR.get(verb) or next(filter(None, guesses), None)
