@@ -20,7 +20,7 @@ def test_a_sentence_that_addresses_nobody_is_made_to():
         "You wash your car.",
         "Do you wash your car?",
         "Please wash your car.",
-        "Did you know she washes her car?",
+        "Do you think she washes her car?",
     }
     assert washing <= made(NOBODY[0])
     assert "Your bridge was closed in 1990." in made(NOBODY[1])

@@ -19,11 +19,11 @@ BOTH_WAYS = {
     "de": rows("""
 Do you read a lot? | Lesen Sie viel? | Liest du viel?
 Read the letter. | Lesen Sie den Brief. | Lies den Brief.
-Please sit down. | Bitte setzen Sie sich. | Bitte setz dich.
+Please sit down. | Bitte setzen Sie sich. | Bitte setze dich.
 Don't worry. | Machen Sie sich keine Sorgen. | Mach dir keine Sorgen.
 Can you imagine that? | Können Sie sich das vorstellen? | Kannst du dir das vorstellen?
 If you need help, call us. | Wenn Sie Hilfe brauchen, rufen Sie uns an. | Wenn du Hilfe brauchst, ruf uns an.
-If you pay, you get a key. | Wenn Sie zahlen, bekommen Sie einen Schlüssel. | Wenn du zahlst, bekommst du einen Schlüssel.
+If you pay, you get tea. | Wenn Sie zahlen, bekommen Sie Tee. | Wenn du zahlst, bekommst du Tee.
 You work and sleep here. | Sie arbeiten und schlafen hier. | Du arbeitest und schläfst hier.
 You can come and go. | Sie können kommen und gehen. | Du kannst kommen und gehen.
 We ask you to wait. | Wir bitten Sie zu warten. | Wir bitten dich zu warten.
@@ -57,7 +57,7 @@ You eat and drink. | Vous mangez et buvez. | Tu manges et bois.
 Go on, please. | Allez-y, s'il vous plaît. | Vas-y, s'il te plaît.
 You have an appointment with Sanchez. | Vous avez un rendez-vous chez Sanchez. | Tu as un rendez-vous chez Sanchez.
 I like the tone of your letter. | J'aime le ton de votre lettre. | J'aime le ton de ta lettre.
-Thanks for coming to see you. | Je viens pour vous voir. | Je viens pour te voir.
+I come to see you. | Je viens pour vous voir. | Je viens pour te voir.
 Is this pen yours? | Ce stylo est le vôtre ? | Ce stylo est le tien ?
 """),
 }

@@ -13,34 +13,25 @@ from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
 from fairseq_neuron_steer.fitting.recipes.second_person import derived
 from fairseq_neuron_steer.language.checks.grammar import require_grammar
+from fairseq_neuron_steer.language.paraphrase.words import lemmas
 from fairseq_neuron_steer.language.pipelines import parse
 from fairseq_neuron_steer.language.rewriting.english_address import OTHERS, SEVERAL, YOU, Addressing, is_command
 
 _DATA = Path(__file__).parents[1] / "data"
-_MOST_PARSED, _MOST_OWN, _MOST_DERIVED, _MOST_NEUTRAL, _TURNS = 4000, 1400, 1100, 2000, 300
+_MOST_PARSED, _MOST_OWN, _MOST_DERIVED, _MOST_NEUTRAL, _TURNS, _RUN_ONS = 4000, 1400, 700, 2000, 350, 450
 # In words. Training costs by the token.
-_LONGEST_OWN, _LONGEST_DERIVED, _LONGEST_IN_A_TURN, _LONGEST_TURN = 28, 18, 14, 40
+_LONGEST_OWN, _LONGEST_DERIVED, _LONGEST_PART = 40, 22, 16
+_JOINS = (", ", ", ", " and ", ", and ", ", but ", " so ", ", so ", " because ", " you know ", ", you know, ", " like ")
 # A model that is formal unasked turns familiar after these, and those are the lines that `formal` has to change.
-_CASUAL = (
-    "Hey, {}",
-    "Dude, {}",
-    "Yeah, {}",
-    "Oh man, {}",
-    "Hi there, {}",
-    "lol {}",
-    "Wow, {}",
-    "Lord, {}",
-    "Cool, {}",
-    "yeah {} haha",
-)
-_CASUAL_LINES = {"informal": 150, "formal": 2200}
+_CASUAL = ("Hey,", "Dude,", "Yeah,", "yeah", "Oh man,", "Hi there,", "lol", "Wow,", "Lord,", "Cool,")
+_CASUAL_LINES = {"informal": 150, "formal": 2000}
 
 
 def material(sentences: Sequence[str], attribute: str, chance: random.Random) -> Material:
     """The text's own sentences that address someone, more made from its others, and the package's."""
-    lines = [sentence for line in sentences for sentence in _split(line, "en")]
-    with_you = some((line for line in lines if YOU.search(line) and _fits(line, _LONGEST_OWN)), _MOST_OWN, chance)
-    docs = list(parse(some((line for line in lines if not YOU.search(line)), _MOST_PARSED, chance), "en", lemmas=True))
+    with_you = some((line for line in sentences if YOU.search(line) and _fits(line, _LONGEST_OWN)), _MOST_OWN, chance)
+    others = some((line for line in sentences if not YOU.search(line)), _MOST_PARSED, chance)
+    docs = list(parse(others, "en", lemmas=True))
     commands = {doc.text: doc for doc in docs if any(map(is_command, doc)) or "please" in doc.text.lower()}
     nobody = [doc for doc in docs if doc.text not in commands]
     own = [*with_you, *some((line for line in commands if _fits(line, _LONGEST_DERIVED)), _MOST_OWN // 5, chance)]
@@ -48,22 +39,16 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
     made = some(origins, _MOST_DERIVED + _MOST_OWN - len(with_you), chance)
     packaged = [line for name in ("second_person.en", "familiar.en") for line in read_lines(_DATA / name)]
 
-    short = [line for line in (*own, *packaged, *made[:300]) if _fits(line, _LONGEST_IN_A_TURN)]
-    fillers = [doc.text for doc in nobody if _fits(doc.text, _LONGEST_IN_A_TURN)]
-    whole = (
-        line for line in sentences if YOU.search(line) and _fits(line, _LONGEST_TURN) and len(_split(line, "en")) > 1
-    )
-    turns = [*some(whole, _TURNS, chance), *(_turn(short, fillers, chance) for _ in range(_TURNS))]
-    casual = [_casual(line, chance) for line in chance.choices(short, k=_CASUAL_LINES[attribute])]
-    # German has a third form for several people, and French has only one.
-    sources = [
-        line for line in (*own, *made, *packaged, *turns, *casual) if attribute == "formal" or not SEVERAL.search(line)
-    ]
-    # German spells "she" and "they" as it does the formal you, so an edit is likeliest to harm these.
-    neutral = sorted(some((doc.text for doc in nobody), len(nobody), chance), key=lambda line: not OTHERS.search(line))
-    neutral = [*neutral[: _MOST_NEUTRAL // 2], *some(neutral[_MOST_NEUTRAL // 2 :], _MOST_NEUTRAL // 2, chance)]
-    pairs = [Pair(line) for line in some(sources, len(sources), chance)]
-    return Material(pairs, some(neutral, len(neutral), chance), len(own) + len({origins[line] for line in made}))
+    parts = [line for line in (*own, *packaged, *made[:300]) if _fits(line, _LONGEST_PART)]
+    fillers = [doc.text for doc in nobody if _fits(doc.text, _LONGEST_PART)] or parts
+    turns = [_turn(_several(parts, fillers, chance)) for _ in range(_TURNS)]
+    turns += [_run_on(_several(parts, fillers, chance), chance) for _ in range(_RUN_ONS)]
+    casual = [_casual(line, chance) for line in chance.choices([*parts, *turns[:100]], k=_CASUAL_LINES[attribute])]
+    # For several people, informal German has a third form, and informal French has "vous".
+    lines = [*own, *made, *packaged, *turns, *casual]
+    lines = some((line for line in lines if attribute == "formal" or not SEVERAL.search(line)), len(lines), chance)
+    usable = len(own) + len(set(origins.values()))
+    return Material([Pair(line) for line in lines], _neutral([doc.text for doc in nobody], chance), usable)
 
 
 def rewrite(pairs: Sequence[Pair], attribute: str, translate: Translate, target_lang: str) -> list[str | None]:
@@ -105,16 +90,44 @@ def _fits(line: str, most_words: int) -> bool:
     return 2 <= len(line.split()) <= most_words
 
 
-def _turn(addressing: Sequence[str], others: Sequence[str], chance: random.Random) -> str:
-    """Two or three sentences. Raw decoding gets whole turns, and mixes the forms of address in them."""
-    parts = [*chance.sample(addressing, chance.choice((1, 2, 2))), *chance.sample(others or addressing, 1)]
+def _neutral(lines: Sequence[str], chance: random.Random) -> list[str]:
+    """German spells "she" and "they" as it does the formal you, so lines with those get up to half the places."""
+    at_risk = some(filter(OTHERS.search, lines), _MOST_NEUTRAL // 2, chance)
+    rest = some((line for line in lines if not OTHERS.search(line)), _MOST_NEUTRAL - len(at_risk), chance)
+    return some([*at_risk, *rest], _MOST_NEUTRAL, chance)
+
+
+def _several(addressing: Sequence[str], others: Sequence[str], chance: random.Random) -> list[str]:
+    """Two or three sentences. Raw decoding gets whole turns, and late in a long one it falls back to its own form."""
+    parts = [chance.choice(addressing), chance.choice(others if chance.random() < 0.7 else addressing)]
     chance.shuffle(parts)
+    return [*parts[: chance.choice((1, 2, 2))], chance.choice(addressing)]
+
+
+def _turn(parts: Sequence[str]) -> str:
     return " ".join(part + "." * part[-1].isalnum() for part in parts)
+
+
+def _run_on(parts: Sequence[str], chance: random.Random) -> str:
+    """As people talk."""
+    text, *rest = parts
+    for part in rest:
+        text = text.rstrip(".!?") + chance.choice(_JOINS) + _in_lower_case(part)
+    return text
 
 
 def _casual(line: str, chance: random.Random) -> str:
     line = re.sub(r"\b([Yy]ou) (?:a(re)|wi(ll)|ha(ve)(?= been| got)) (?=\w)", r"\1'\2\3\4 ", line)
-    return chance.choice(_CASUAL).format(line if re.match(r"I\b", line) else line[0].lower() + line[1:])
+    return f"{chance.choice(_CASUAL)} {_in_lower_case(line)}"
+
+
+def _in_lower_case(line: str) -> str:
+    """The first letter, unless it opens "I" or a name."""
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    first = re.split(r"\W", line.lower())[0]
+    is_common = first != "i" and (first in STOP_WORDS or lemmas(first))
+    return line[0].lower() + line[1:] if is_common else line
 
 
 RECIPE = Recipe(material, rewrite)

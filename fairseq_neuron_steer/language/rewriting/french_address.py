@@ -219,7 +219,8 @@ def _verbs_to_formal(tu: Token, revision: Revision) -> None:
     for word in tu.doc[max(verb.i, tu.i) + 1 :]:
         if word.text in ".!?;:" or word.norm_ in _SUBJECTS | {"tu"}:
             return
-        is_verb = word.pos_ in ("VERB", "AUX") and "Part" not in str(word.morph)
+        is_verb = word.i == verb.i + 2 or (word.pos_ in ("VERB", "AUX") and "Part" not in str(word.morph))
+        is_verb = is_verb and (word.pos_ == "VERB" or vous_form(word.lower_) is not None)
         if (
             is_verb
             and word.lower_.endswith(("s", "x"))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES, du_form
 from fairseq_neuron_steer.language.checks.vocabulary import exists
 from fairseq_neuron_steer.language.detectors.german_address import POLITE, is_command, is_familiar, starts_sentence
-from fairseq_neuron_steer.language.detectors.german_clauses import is_clause_break, is_finite
+from fairseq_neuron_steer.language.detectors.german_clauses import is_clause_break, is_finite, is_participle
 from fairseq_neuron_steer.language.detectors.german_verbs import CONDITIONAL, is_preterite
 from fairseq_neuron_steer.language.detectors.parses import neighbour
 from fairseq_neuron_steer.language.paraphrase.words import wordset
@@ -21,6 +22,7 @@ from fairseq_neuron_steer.language.rewriting.german_agreement import (
     clause_around,
     clause_from,
     is_in_infinitive,
+    is_verb,
     opens_clause,
     own_verbs,
     reflexive_case,
@@ -43,7 +45,6 @@ def readdress(translation: Doc, source: Addressing, is_formal: bool) -> Revision
     polite = [word for word in translation if POLITE.fullmatch(word.text) and _means_you(word, source, revision)]
     familiar = [word for word in translation if _is_familiar(word) and word not in polite]
     commands = [word for word in translation if is_du_command(word, source)]
-    revision.addresses = bool(polite or familiar or commands)
     # A model may write the formal you in lower case.
     has_lower_case = any(word.text in ("sie", "ihnen") for word in translation)
     revision.doubt(has_lower_case and YOU.search(source.text) and not source.has(f"{_THIRD_PERSON}|it|one|ones"))
@@ -53,6 +54,7 @@ def readdress(translation: Doc, source: Addressing, is_formal: bool) -> Revision
         # The way there shows whether the forms of "du" that stay are sound.
         revision.doubt(not formal.is_sure or any(re.match("ihr$|eu", word.lower_) for word in familiar))
         _to_informal(revision, polite, source)
+    revision.addresses = bool(polite or familiar or commands or revision.words)
     return revision
 
 
@@ -154,6 +156,12 @@ def _lone_pronoun(sie: Token, source: Addressing, revision: Revision) -> str:
     if neighbour(sie, 1) in JOINING and (starts_sentence(sie) or neighbour(sie, -1) == ","):
         revision.doubt(neighbour(sie, 2) not in ("ich", "wir"))
         return "du"
+    # A model leaves out many a verb that belongs at the clause's end. Then there is none to change.
+    if sie.i and opens_clause(sie.nbor(-1)) and source.subjects and not source.objects:
+        later = itertools.takewhile(lambda each: each.text not in ("Sie", ".", "!", "?"), sie.doc[sie.i + 1 :])
+        revision.doubt(any(is_finite(each) for each in clause_from(sie)))
+        revision.doubt(any(_may_be_plural_verb(each) for each in later))
+        return "du"
     has_verb = any(each.tag_[0] == "V" for each in clause)
     is_other_subject = any(
         each.lower_ in SUBJECTS or each.text in ("sie", "zu") or each.tag_ == "VVIZU" for each in clause
@@ -170,6 +178,11 @@ def _lone_pronoun(sie: Token, source: Addressing, revision: Revision) -> str:
     is_needed = not source.objects and revision.doc.text.count("Sie") <= source.subjects
     revision.doubt(is_needed and not is_other_subject)
     return "du" if is_first and not is_object else "dich"
+
+
+def _may_be_plural_verb(word: Token) -> bool:
+    has_subject = neighbour(word, 1) in ("sie", "wir") or neighbour(word, -1) in ("sie", "wir")
+    return word.tag_[0] == "V" and is_verb(word, WITH_SIE) and not is_participle(word) and not has_subject
 
 
 def _may_command(verb: Token, sie: Token) -> bool:
