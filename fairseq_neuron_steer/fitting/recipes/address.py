@@ -12,10 +12,12 @@ from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
 from fairseq_neuron_steer.fitting.recipes.second_person import derived
+from fairseq_neuron_steer.language.checks.case import SEVERAL, YOU
+from fairseq_neuron_steer.language.checks.german_addressing import OTHERS
 from fairseq_neuron_steer.language.checks.grammar import require_grammar
 from fairseq_neuron_steer.language.paraphrase.words import lemmas
 from fairseq_neuron_steer.language.pipelines import parse
-from fairseq_neuron_steer.language.rewriting.english_address import OTHERS, SEVERAL, YOU, Addressing, is_command
+from fairseq_neuron_steer.language.rewriting.english_address import Addressing, is_command
 
 _DATA = Path(__file__).parents[1] / "data"
 _MOST_PARSED, _MOST_OWN, _MOST_DERIVED, _MOST_NEUTRAL, _TURNS, _RUN_ONS = 4000, 1400, 700, 2000, 350, 450

@@ -13,10 +13,8 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 
-YOU = re.compile(r"\b(you|your|yours|yourself|yourselves|y['’]all|ya|u|ur)\b", re.IGNORECASE)
-_SEVERAL = re.compile(
-    r"\b(you (guys|all|both|two|folks|people)|(both|all) of you|yourselves|y['’]all)\b", re.IGNORECASE
-)
+YOU = re.compile(r"\b(you|your|yours|yourself|yourselves|y['’]all|ya|u|ur|thou|thee|thy)\b", re.IGNORECASE)
+SEVERAL = re.compile(r"\b(you (guys|all|both|two|folks|people)|(both|all) of you|yourselves|y['’]all)\b", re.IGNORECASE)
 
 
 class Wish(NamedTuple):
@@ -71,9 +69,9 @@ def address_concern(case: Case, _: Wish, value: str) -> bool:
     """A translation that addresses nobody, as with "man" or "on", is neither formal nor informal."""
     forms, address = case.address(case.plain), case.grammar.address
     # Where the polite form is also the plural, only the source tells them apart.
-    may_be_several = address.informal_plural != address.formal or _SEVERAL.search(case.text)
+    may_be_several = address.informal_plural != address.formal or SEVERAL.search(case.text)
     return bool(forms) and forms not in _wanted_forms(case, value, may_be_several)
 
 
 def has_address(case: Case, _: Wish, value: str, edited: Doc) -> bool:
-    return case.address(edited) in _wanted_forms(case, value, _SEVERAL.search(case.text))
+    return case.address(edited) in _wanted_forms(case, value, SEVERAL.search(case.text))

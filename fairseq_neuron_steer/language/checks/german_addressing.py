@@ -13,15 +13,15 @@ from fairseq_neuron_steer.language.detectors import german_address
 if TYPE_CHECKING:
     from spacy.tokens import Doc
 
-_OTHERS = re.compile(r"\b(she|her|hers|they|them|their|it|its|these|those)\b", re.IGNORECASE)
+OTHERS = re.compile(r"\b(she|her|hers|they|them|their|it|its|these|those)\b", re.IGNORECASE)
 
 
 def forms(case: Case, doc: Doc) -> set[str]:
     if not case.text:
         return german_address.forms(doc)
     if YOU.search(case.text):
-        return german_address.forms(doc, None if _OTHERS.search(case.text) else True)
-    is_polite = not _OTHERS.search(case.text) and "Sie" in german_address.forms(case.plain, False)
+        return german_address.forms(doc, None if OTHERS.search(case.text) else True)
+    is_polite = not OTHERS.search(case.text) and "Sie" in german_address.forms(case.plain, False)
     return german_address.forms(doc, False) if is_polite or any(map(german_address.is_command, case.plain)) else set()
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from fairseq_neuron_steer.language.detectors.german_verbs import SEPARABLE
+
 _ENDING = re.compile(r"(?<=...)(innen|in|e?test|e?ten|e?te|e?st|e?t|e[mnrs]?|[ns])$")
 _LAST_VOWEL = re.compile(r"(?:ie|ei|au|äu|[aeiouäöü])(?=[^aeiouäöü]*$)")
-_PLAIN_VOWELS = str.maketrans("äöü", "aou")
-_SEPARABLE = re.compile(
-    r"^(ab|an|auf|aus|bei|dar|durch|ein|fest|her|hin|mit|nach|teil|um|vor|weg|zurück|zusammen|zu)(zu)?(?=....)"
-)
+PLAIN_VOWELS = str.maketrans("äöü", "aou")
+_PARTICLE = re.compile(rf"{SEPARABLE}(zu)?")
 # Stems whose consonants change too, and words that take each other's place.
 _FAMILIES = [
     family.split()
@@ -69,7 +69,7 @@ def _stems(word: str) -> frozenset[str]:
     word = word.lower()
     if word in _AUXILIARIES.split():
         return frozenset(["haben" if word.startswith("ha") else "werden" if re.match("w[eiu]r", word) else "sein"])
-    bare = {word, _SEPARABLE.sub("", word)}
+    bare = {word, *(word[cut:] for cut in range(2, len(word) - 3) if _PARTICLE.fullmatch(word[:cut]))}
     bare |= {each.removeprefix("ge") for each in bare if len(each) > 5}
     stems = {stem for each in bare for stem in (each, _ENDING.sub("", each), re.sub("(?<=nis)sen?$|e?n$|e$", "", each))}
     stems |= {
@@ -80,5 +80,5 @@ def _stems(word: str) -> frozenset[str]:
         if stem.endswith(own)
     }
     stems = {stem.replace("ß", "ss") for stem in stems if len(stem) > 2}
-    plain = {stem.translate(_PLAIN_VOWELS) for stem in stems}
+    plain = {stem.translate(PLAIN_VOWELS) for stem in stems}
     return frozenset(plain | {_LAST_VOWEL.sub("_", stem) for stem in stems})

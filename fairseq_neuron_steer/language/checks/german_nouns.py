@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from fairseq_neuron_steer.language.checks.german_forms import PLAIN_VOWELS
 from fairseq_neuron_steer.language.checks.twins import twin_of
 from fairseq_neuron_steer.language.checks.vocabulary import with_umlaut, zipf
 from fairseq_neuron_steer.language.detectors.parses import feature, is_noun
@@ -14,7 +15,6 @@ from fairseq_neuron_steer.language.detectors.parses import feature, is_noun
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-_PLAIN_VOWELS = str.maketrans("äöü", "aou")
 _WOMAN = re.compile(r"\w*(frau(en)?|schwestern?|m[uü]tter|t[oö]chter|damen?|hebammen?)")
 _MAN = re.compile(r"\w*(mann(es)?|männern?|v[aä]ter|br[uü]der|herr(en|n)?)")
 _NO_PERSON = re.compile(r"\w*zeug(e?s)?|(flug|fahr|werk|spiel)zeugen?|hund(e[ns]?)?")
@@ -39,7 +39,7 @@ _CASE_AFTER = dict.fromkeys(["von", "mit", "bei", "zu", "aus", "nach", "seit"], 
 
 def stem(word: str) -> str:
     """The same for a noun's cases, numbers and genders: Arzt, Ärzten, Ärztin."""
-    plain = word.casefold().rpartition("-")[2].translate(_PLAIN_VOWELS)
+    plain = word.casefold().rpartition("-")[2].translate(PLAIN_VOWELS)
     return re.sub(r"(?<=...)(in|e|n|s|r)+$", "", plain)
 
 

@@ -21,18 +21,18 @@ CONDITIONAL = re.compile(
     + "(n|st|t)?|(ginge|bliebe|ließe|wär)"
 )
 
-_SEPARABLE = _any_of(
+SEPARABLE = _any_of(
     "ab an auf aus bei bekannt dar durch ein empor entgegen fern fest fort frei gegenüber heim her heran heraus "
     "herunter hervor hin hinaus hinter hinzu hoch los mit nach nieder sicher statt teil um unter voll vor voran "
     "voraus vorbei wahr weg weiter wieder zu zurück zusammen"
 )
 _INSEPARABLE = _any_of("ge be emp ent er miss ver zer über unter wider")
-PREFIXES = f"(?:{_SEPARABLE}|{_INSEPARABLE}){{0,3}}"
+PREFIXES = f"(?:{SEPARABLE}|{_INSEPARABLE}){{0,3}}"
 
-PARTICIPLE_SHAPE = re.compile(rf"{_SEPARABLE}?{_INSEPARABLE}\w{{2,}}(t|en)|\w+iert|\w*getan")
+PARTICIPLE_SHAPE = re.compile(rf"{SEPARABLE}?{_INSEPARABLE}\w{{2,}}(t|en)|\w+iert|\w*getan")
 # Participles that are spelt as their infinitive: "wird vergessen" is a passive or a future.
 ALSO_INFINITIVE = re.compile(
-    rf"{_SEPARABLE}?(be|emp|ent|er|ver|zer|über|unter)"
+    rf"{SEPARABLE}?(be|emp|ent|er|ver|zer|über|unter)"
     + _any_of("fahr fall fang geb gess grab halt komm lad lass lauf les mess rat ruf schlag seh stoß trag tret")
     + "en"
 )

@@ -11,9 +11,6 @@ from fairseq_neuron_steer.language.paraphrase.syntax import AUXILIARIES, SUBJECT
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-YOU = re.compile(r"\b(you|your|yours|yourself|yourselves|y['’]all|ya|u|ur|thou|thee|thy)\b", re.IGNORECASE)
-SEVERAL = re.compile(r"\b(you (guys|all|both|two|folks|people)|(both|all) of you|yourselves|y['’]all)\b", re.IGNORECASE)
-OTHERS = re.compile(r"\b(she|her|hers|they|them|their|it|its|these|those)\b", re.IGNORECASE)
 _SET_PHRASE = re.compile(
     r"(?i)have (fun|an? (good|nice|great|wonderful))|take care|enjoy |(wait|look|listen|hold on)\b"
 )

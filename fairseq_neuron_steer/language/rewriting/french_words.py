@@ -8,11 +8,19 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.french_clauses import CLITICS
 from fairseq_neuron_steer.language.detectors.parses import feature, neighbour
+from fairseq_neuron_steer.language.paraphrase.words import wordset
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-_WORD = re.compile(r"(?i)\b(?:[cdjlmnst]|\w*qu)['’]|\brendez-vous\b(?!\s*compte)|\w+|\S")
+SUBJECTS = wordset("je j' il elle on ils elles nous ce c' ça cela qui")
+JOINING = wordset("et ou puis mais")
+_WANTS_SUBJUNCTIVE = re.compile(
+    r"\b(fau\w+|fall\w+|veu[xt]|voul\w+|voudr\w+|souhait\w+|aimerai\w+|préf[èé]r\w+|pour|afin|avant|bien|sans|moins"
+    r"|à ce|important|essentiel|nécessaire|possible|content\w*|heureu\w+|ravi\w*|désolée?|dommage|peur|temps|attend\w*"
+    r"|(pense|crois) pas)( pas| plus| vraiment)? qu"
+)
+_WORD = re.compile(r"(?i)\b(?:[cdjlmnst]|\w*qu)['’]|\brendez-vous\b(?!\s*compte)|\w+|[^ ]|(?<![^ ]) +")
 _ASPIRATED = re.compile(
     r"h(a[iï]|all|am[abem]|an[cdgt]|ar[cdip]|as|au[st]|[aâ]te|av|éro[ns]$|eur[t]|ib|iér|ob|oc|ol|om[ae]|ont|ors|ot[t]|ou|ub|ur|it)|onz|oui"
 )
@@ -54,7 +62,7 @@ def split_at_clitics(doc: Doc) -> Doc:
     split = Doc(
         doc.vocab,
         words=[each[0] for each in found],
-        spaces=[doc.text[each.end() : each.end() + 1].isspace() for each in found],
+        spaces=[doc.text[each.end() : each.end() + 1] == " " for each in found],
         pos=[owners[each.start()].pos_ for each in found],
         morphs=[str(owners[each.start()].morph) for each in found],
     )
@@ -72,6 +80,20 @@ def clitics_before(verb: Token) -> list[Token]:
 
 def after_clitics(word: Token) -> Token | None:
     return next((each for each in word.doc[word.i + 1 :] if each.norm_ not in CLITICS), None)
+
+
+def opens_clause(verb: Token) -> bool:
+    first = next(iter(clitics_before(verb)), verb)
+    return (
+        not first.i
+        or not first.nbor(-1).text[0].isalpha()
+        or neighbour(first, -1) in (*JOINING, "alors", "donc", "plaît", "maintenant")
+    )
+
+
+def wants_subjunctive(subject: Token) -> bool:
+    before = subject.doc[max(0, subject.i - 5) : subject.i].text.lower()
+    return neighbour(subject, -1) == "que" and _WANTS_SUBJUNCTIVE.search(before) is not None
 
 
 def is_tied(word: Token) -> bool:

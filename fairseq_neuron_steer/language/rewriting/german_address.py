@@ -6,6 +6,7 @@ import itertools
 import re
 from typing import TYPE_CHECKING
 
+from fairseq_neuron_steer.language.checks.case import YOU
 from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES, du_form
 from fairseq_neuron_steer.language.checks.vocabulary import exists
 from fairseq_neuron_steer.language.detectors.german_address import POLITE, is_command, is_familiar, starts_sentence
@@ -13,7 +14,7 @@ from fairseq_neuron_steer.language.detectors.german_clauses import is_clause_bre
 from fairseq_neuron_steer.language.detectors.german_verbs import CONDITIONAL, is_preterite
 from fairseq_neuron_steer.language.detectors.parses import neighbour
 from fairseq_neuron_steer.language.paraphrase.words import wordset
-from fairseq_neuron_steer.language.rewriting.english_address import YOU, Addressing
+from fairseq_neuron_steer.language.rewriting.english_address import Addressing
 from fairseq_neuron_steer.language.rewriting.german_agreement import (
     ACCUSATIVE_PREPOSITIONS,
     JOINING,

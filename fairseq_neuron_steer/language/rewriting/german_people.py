@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from fairseq_neuron_steer.language.checks.german_forms import PLAIN_VOWELS
 from fairseq_neuron_steer.language.checks.vocabulary import with_umlaut, zipf
 
 # Declined as adjectives are. A woman is a "Beamtin", though.
@@ -34,7 +35,6 @@ _WEAK = re.compile(
 )
 _WEAK_IN_N = re.compile(r"(nachbar|(?<![a-z]{3})bauer)$")
 _AGENT = re.compile(r"\w{3,}(er|ist|ent|ant|eur|or|log|är|eut|yst|graf|krat)")
-_PLAIN_VOWELS = str.maketrans("äöü", "aou")
 _SHORTEST = 4
 
 
@@ -107,7 +107,7 @@ def _in_lower_case(word: str) -> Noun | None:
 def _from_stem(stem: str, gender: str) -> Noun:
     if stem.endswith("beamt"):
         return Noun(stem, f"{stem}in", gender, True)
-    man = _WITH_UMLAUT.sub(lambda found: found[0].translate(_PLAIN_VOWELS), stem)
+    man = _WITH_UMLAUT.sub(lambda found: found[0].translate(PLAIN_VOWELS), stem)
     stem = re.sub(r"(?<=.{4})bäuer$", "bauer", stem)
     stem = next(
         (each for each in with_umlaut(stem) if stem.endswith(("arzt", "anwalt")) and _WITH_UMLAUT.search(each)), stem
