@@ -77,6 +77,8 @@ You never know. | Man weiß nie. | formal | -
 You are ready. | Vous êtes prêts. | informal | Tu es prêt.
 You lost your key. | Tu as perdu votre clé. | formal | Vous avez perdu votre clé.
 Please enter your name. | Veuillez entrer votre nom. | informal | Merci d'entrer ton nom.
+You are really nice. | Vous êtes vraiment gentils. | informal | Tu es vraiment gentil.
+You are in Paris. | Vous êtes dans Paris. | informal | Tu es dans Paris.
 You are all here. | Vous êtes tous ici. | informal | -
 You say so. | Vous le disez. | informal | -
 I hope so. | J'espère que oui. | formal | -

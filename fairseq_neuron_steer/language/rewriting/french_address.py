@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks.case import YOU
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors.parses import feature, neighbour
 from fairseq_neuron_steer.language.paraphrase.words import wordset
 from fairseq_neuron_steer.language.rewriting.english_address import Addressing
-from fairseq_neuron_steer.language.rewriting.french_conjugation import has_vous_ending, tu_form, vous_form
+from fairseq_neuron_steer.language.rewriting.french_conjugation import has_vous_ending, tu_form
+from fairseq_neuron_steer.language.rewriting.french_formal import to_formal
 from fairseq_neuron_steer.language.rewriting.french_words import (
     JOINING,
     SUBJECTS,
-    opens_clause,
-    wants_subjunctive,
     after_clitics,
     clitics_before,
     elides,
     is_feminine,
     is_tied,
+    opens_clause,
     split_at_clitics,
+    wants_subjunctive,
 )
 from fairseq_neuron_steer.language.rewriting.revision import Revision, is_asked
-from fairseq_neuron_steer.language.rewriting.french_formal import to_formal
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -97,8 +95,9 @@ def _verb_to_informal(verb: Token, source: Addressing, revision: Revision, after
         revision.doubt(subject is not None and not _REFLEXIVE.fullmatch(verb.lower_))
         subject = tied
     is_joined = neighbour(first, -1) in JOINING and not after_command
+    is_far = neighbour(first, -2) == ","
     is_command = subject is None and neighbour(first, -1) != "qui" and not (is_joined and not source.commands)
-    revision.doubt(subject is None and (not opens_clause(verb) or (is_joined and source.commands)))
+    revision.doubt(subject is None and (not opens_clause(verb) or (is_joined and (source.commands or is_far))))
     if verb.lower_ == "veuillez":
         revision.change(verb, "merci d'" if elides(neighbour(verb, 1)) else "merci de")
         revision.doubt(not opens_clause(verb) or neighbour(verb, -1) == "plaît" or neighbour(verb, 1) in ("s'", "-"))
@@ -132,7 +131,7 @@ def _make_singular(verb: Token, revision: Revision, only_after_être: bool = Fal
     if word is None or (only_after_être and neighbour(word, -1) != "été"):
         return
     revision.doubt(word.lower_ in ("tous", "toutes", "des", "les", "nombreux") or word.lower_.endswith("aux"))
-    if word.lower_.endswith("s") and word.pos_ in ("ADJ", "VERB", "NOUN") and not _ENDS_IN_S.fullmatch(word.lower_):
+    if word.lower_.endswith("s") and not word.is_stop and word.is_lower and not _ENDS_IN_S.fullmatch(word.lower_):
         revision.change(word, word.lower_[:-1] if zipf(word.lower_[:-1], "fr") > 2 else None)
         revision.doubt(neighbour(word, 1) in ("et", "ou"))
 
@@ -164,5 +163,3 @@ def _object_pronoun(vous: Token, revision: Revision) -> str:
     if verb.lower_ in ("ai", "a", "avons", "ont", "avais", "avait"):
         _make_singular(verb, revision)
     return "t'" if elides(following) else "te"
-
-

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.case import YOU
@@ -11,23 +10,20 @@ from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors.parses import feature, neighbour
 from fairseq_neuron_steer.language.paraphrase.words import wordset
 from fairseq_neuron_steer.language.rewriting.english_address import Addressing
-from fairseq_neuron_steer.language.rewriting.french_conjugation import has_vous_ending, tu_form, vous_form
+from fairseq_neuron_steer.language.rewriting.french_conjugation import has_vous_ending, vous_form
 from fairseq_neuron_steer.language.rewriting.french_words import (
     JOINING,
     SUBJECTS,
-    opens_clause,
-    wants_subjunctive,
     after_clitics,
     clitics_before,
-    elides,
-    is_feminine,
     is_tied,
-    split_at_clitics,
+    opens_clause,
+    wants_subjunctive,
 )
-from fairseq_neuron_steer.language.rewriting.revision import Revision, is_asked
+from fairseq_neuron_steer.language.rewriting.revision import Revision
 
 if TYPE_CHECKING:
-    from spacy.tokens import Doc, Token
+    from spacy.tokens import Token
 
 _WITH_VOUS = {"tu": "vous", "te": "vous", "t'": "vous", "toi": "vous", "ton": "votre", "ta": "votre", "tes": "vos"}
 _WITH_VOUS |= {"tien": "vôtre", "tienne": "vôtre", "tiens": "vôtres", "tiennes": "vôtres"}
