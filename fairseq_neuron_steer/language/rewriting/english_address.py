@@ -49,7 +49,11 @@ def is_command(verb: Token) -> bool:
         or verb.dep_ in AUXILIARIES
     ):
         return False
-    if verb.lower_ in ("thank", "hope", "bet") or verb.doc[verb.i : verb.i + 2].text.lower() in ("let's", "let’s", "see you"):
+    if verb.lower_ in ("thank", "hope", "bet") or verb.doc[verb.i : verb.i + 2].text.lower() in (
+        "let's",
+        "let’s",
+        "see you",
+    ):
         return False
     # The parser takes "Tom" of "Tom, come here" for a subject.
     named = (each for each in children(verb, *SUBJECTS, "expl", "mark") if each.i < verb.i)
