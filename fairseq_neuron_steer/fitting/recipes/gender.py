@@ -141,7 +141,7 @@ def _with_few_unchanged(wanted: Sequence[str | None], plain: Sequence[str]) -> l
     """Most people are men already in a plain translation, and such pairs would crowd out those that teach."""
     unchanged = [index for index, line in enumerate(wanted) if line == plain[index]]
     changed = sum(line is not None for line in wanted) - len(unchanged)
-    surplus = set(unchanged[1 + changed :])
+    surplus = set(unchanged) - set(some(unchanged, 1 + changed, random.Random(0)))
     return [None if index in surplus else line for index, line in enumerate(wanted)]
 
 

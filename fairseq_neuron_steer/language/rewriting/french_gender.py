@@ -163,8 +163,10 @@ def _with_conjuncts(word: Token) -> Iterator[Token]:
 
 
 def _said_of_subject(head: Token) -> Iterator[Token]:
+    # The tagger takes "partie" in "est partie" for a noun.
+    is_bare = head.pos_ == "NOUN" and not _children(head, "det", "case")
     helpers = _children(head, "cop", "aux:pass", "aux:tense", "aux")
-    if any(word.lower_ in _ETRE for word in helpers) and (_is_variable(head) or head.pos_ == "VERB"):
+    if any(word.lower_ in _ETRE for word in helpers) and (_is_variable(head) or head.pos_ == "VERB" or is_bare):
         is_reflexive = any(word.norm_ in ("se", "s'") for word in head.lefts)
         if is_reflexive and (_children(head, "obj", "ccomp") or re.match("demand|fait|parl|dit|rendu", head.lower_)):
             raise Skip("a reflexive participle may not agree")

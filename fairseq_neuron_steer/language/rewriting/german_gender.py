@@ -117,7 +117,22 @@ def _cases(word: Token, first: Token) -> str:
     tagged = (feature(word, "Case") or "")[:1]
     if before == "als" and first.tag_ != "ART":
         return "N"
+    if re.fullmatch(r"\w*e", first.lower_) and _is_determiner(first) and _follows_subject_and_verb(first):
+        return "A"
     return _CASE_OF_ROLE.get(word.dep_) or tagged or _CASES
+
+
+def _follows_subject_and_verb(first: Token) -> bool:
+    """As in "Der Bäcker fragt eine Kundin", where the parser often finds two subjects."""
+    if first.i not in (2, 3, 4) or first.nbor(-1).tag_ != "VVFIN" or first.nbor(-1).lower_.startswith(("bl", "hei")):
+        return False
+    subject = first.nbor(-2)
+    is_person = noun_of(subject.text) is not None or subject.lower_ in ("ich", "er", "wir", "jemand")
+    return (
+        is_person
+        and not re.fullmatch(r"\w+[mn]", first.doc[0].lower_.removesuffix("ein"))
+        and first.doc[0].tag_[:3] != "APP"
+    )
 
 
 def _one(word: Token, noun: Noun, gender: str, draft: Draft) -> None:
@@ -161,7 +176,7 @@ def _one(word: Token, noun: Noun, gender: str, draft: Draft) -> None:
 
 def _is_role_sure(word: Token, determiner: Token | None) -> bool:
     """Whether the tagger and the order of words confirm the parser. A model keeps the English order, subject first."""
-    if (case := _CASE_OF_ROLE.get(word.dep_)) is None:
+    if (case := _CASE_OF_ROLE.get(word.dep_)) is None or (determiner and _follows_subject_and_verb(determiner)):
         return True
     start = max((each.i for each in word.doc[: word.i] if each.is_punct or each.tag_ == "KOUS"), default=0)
     earlier = (each for each in word.doc[start : word.i] if is_noun(each) or each.tag_ in ("PPER", "PIS"))
@@ -184,9 +199,9 @@ def _put_article(determiner: Token, article: str, draft: Draft) -> None:
 
 def _has_plural_verb(word: Token) -> bool:
     is_alone = not any(child.dep_ in ("cd", "cj") for child in word.children)
-    return (
-        word.dep_ == "sb" and is_alone and word.head.lower_.endswith(("en", "sind")) and word.head.tag_.endswith("FIN")
-    )
+    opens = word.i < 3 and word.i + 1 < len(word.doc) and word.doc[0].tag_ in ("ART", "PPOSAT")
+    verb = word.head if word.dep_ == "sb" else word.nbor() if opens else word
+    return is_alone and verb.tag_.startswith("V") and verb.lower_.endswith(("en", "ern", "eln", "sind"))
 
 
 def _relative_pronouns(word: Token) -> Iterator[Token]:
