@@ -71,6 +71,8 @@ You saw the bird. | Du sah den Vogel. | formal | Sie sahen den Vogel.
 You saw the bird. | Du sah den Vogel. | informal | -
 You pushed him. | Sie stürzte ihn. | informal | -
 They are waiting. | Sie warten. | informal | -
+Click here. It is new and has a link. | Es ist neu und hat einen Link. | formal | -
+Like the tea, hate the cake. | Wie der Tee, mag nicht den Kuchen. | formal | -
 You never know. | Man weiß nie. | formal | -
 """),
     "fr": rows("""

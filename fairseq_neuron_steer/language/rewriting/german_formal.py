@@ -52,6 +52,9 @@ def is_du_command(word: Token, source: Addressing) -> bool:
     if neighbour(word, -1) == "und" and any(each.lower_ == "ich" for each in word.doc[: word.i]):
         return False
     clause = clause_from(word)
+    # Later in a sentence, these are a third person's verb or a particle.
+    if not starts_sentence(word) and (word.lower_.endswith("t") or not (clause or word.tag_[0] == "V")):
+        return False
     if any(is_finite(each) or each.text == "Sie" for each in clause) or (clause and clause[-1].tag_ == "VVINF"):
         return word.lower_ in ("lass", "laß", "geh", "komm")
     return word.tag_ != "ADJA" or not clause or clause[0].is_lower
@@ -60,7 +63,7 @@ def is_du_command(word: Token, source: Addressing) -> bool:
 def _is_small_word(word: Token) -> bool:
     if word.lower_ in ("sei", "hab", "habe", "mach", "tu"):
         return False
-    is_particle = word.lower_ in ("bitte", "danke") or word.tag_ in ("ITJ", "PTKANT")
+    is_particle = word.lower_ in ("bitte", "danke", "hat", "mag", "soll") or word.tag_ in ("ITJ", "PTKANT")
     return is_particle or word.pos_ in ("ADP", "DET", "PRON") or (word.is_stop and word.tag_[0] != "V")
 
 
