@@ -15,7 +15,6 @@ from typing import NoReturn
 PROGRAM = "neuron-steer"
 
 _EXTRA_OF_MODULE = {
-    "lemminflect": "language",
     "transformers": "language",
     "matplotlib": "reports",
     "jinja2": "reports",

@@ -25,7 +25,9 @@ def set_up_command() -> None:
 
 def ignore_fairseqs_warnings() -> None:
     """These are about how fairseq calls hydra and torch. A library call does this inside `catch_warnings`."""
-    warnings.filterwarnings("ignore", message=r"(?s).*(hydra\.cc/docs|version_base|'pin_memory' argument)")
+    warnings.filterwarnings(
+        "ignore", message=r"(?s).*(hydra\.cc/docs|version_base|'pin_memory' argument|torch\.jit\.script)"
+    )
     for category in (UserWarning, FutureWarning):
         warnings.filterwarnings("ignore", module=r"(hydra|omegaconf|fairseq)(\.|$)", category=category)
 
