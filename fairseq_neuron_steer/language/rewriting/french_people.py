@@ -33,10 +33,10 @@ _IRREGULAR = _listed(
     "beau/belle nouveau/nouvelle vieux/vieille long/longue faux/fausse doux/douce frais/fraîche gentil/gentille "
     "favori/favorite fou/folle grec/grecque turc/turque jaloux/jalouse dû/due bref/brève bas/basse ambigu/ambiguë "
     "héros/héroïne hôte/hôtesse maître/maîtresse compagnon/compagne copain/copine demandeur/demanderesse "
-    "défendeur/défenderesse"
+    "défendeur/défenderesse ingénieur/ingénieure commis/commise"
 )
 BEFORE_A_VOWEL = {"beau": "bel", "nouveau": "nouvel", "vieux": "vieil"}
-_NO_PERSON = re.compile(r"\w*ment|\w*[st]ion|témoin|mannequin|individu|enfant|parent|bébé|médecine|marine|personnel")
+_NO_PERSON = re.compile(r"\w*ment|\w*[st]ion|témoin|mannequin|individu|enfant|parent|bébé|colon(ne)?|médecine|marine|personnel")
 _LISTED = 1.0
 _SLIP = 1.5
 
@@ -48,7 +48,8 @@ def forms_of(word: str, is_noun: bool) -> dict[tuple[str, bool], str] | None:
     singulars = dict.fromkeys([re.sub("aux$", "al", word), re.sub("(?<=eau)x$|s$", "", word), word])
     if is_noun and any(map(_NO_PERSON.fullmatch, singulars)):
         return None
-    found = [pair for singular in singulars for pair in _pairs(singular, is_noun)]
+    irregular = [pair for pair in _IRREGULAR if not singulars.keys().isdisjoint(pair)]
+    found = irregular or [pair for singular in singulars for pair in _pairs(singular, is_noun)]
     if not found:
         return None
     man, woman = max(found, key=lambda pair: min(zipf(form, "fr") for form in pair))
@@ -62,8 +63,6 @@ def forms_of(word: str, is_noun: bool) -> dict[tuple[str, bool], str] | None:
 def _pairs(word: str, is_noun: bool) -> Sequence[tuple[str, str]]:
     if is_noun and _ONE_FORM.fullmatch(word):
         return [(word, word)]
-    if irregular := [pair for pair in _IRREGULAR if word in pair]:
-        return irregular
     regular = list(_by_ending(word, _NOUN_ENDINGS if is_noun else _ADJECTIVE_ENDINGS))
     if is_noun:
         return regular

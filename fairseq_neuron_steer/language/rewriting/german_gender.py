@@ -149,7 +149,8 @@ def _one(word: Token, noun: Noun, gender: str, draft: Draft) -> None:
     cases = _cases(word, determiner or min([word, *adjectives], key=lambda each: each.i))
     if not whole or (determiner is not None and not any(case in cases for _, case in whole)):
         # The model's slips, as in "der Kunden" or "die Pathologe", are mended if the article suits the place.
-        whole = [key for key in readings if key[1] in cases and determiner is not None] or whole
+        can_mend = determiner is not None and _is_role_sure(word, determiner)
+        whole = [key for key in readings if key[1] in cases and can_mend] or whole
     if _has_plural_verb(word) or (determiner is None and word.i and word.nbor(-1).tag_ in ("PIAT", "ART")):
         raise Skip("not one person")
     if any(re.match("(weib|männ)lich", each.lower_) for each in adjectives):
@@ -211,7 +212,8 @@ def _relative_pronouns(word: Token) -> Iterator[Token]:
             continue
         comma = pronoun.i - (2 if pronoun.nbor(-1).tag_ == "APPR" else 1)
         clause = next((each for each in pronoun.ancestors if each.dep_ == "rc"), None)
-        if doc[comma].text == "," and (comma == word.i + 1 or (clause is not None and clause.head == word)):
+        is_nearest = not any(map(is_noun, doc[word.i + 1 : comma])) and word.dep_ != "sb"
+        if doc[comma].text == "," and (comma == word.i + 1 or is_nearest or (clause is not None and clause.head == word)):
             yield pronoun
 
 
