@@ -36,7 +36,9 @@ _IRREGULAR = _listed(
     "défendeur/défenderesse ingénieur/ingénieure commis/commise"
 )
 BEFORE_A_VOWEL = {"beau": "bel", "nouveau": "nouvel", "vieux": "vieil"}
-_NO_PERSON = re.compile(r"\w*ment|\w*[st]ion|témoin|mannequin|individu|enfant|parent|bébé|colon(ne)?|médecine|marine|personnel")
+_NO_PERSON = re.compile(
+    r"\w*ment|\w*[st]ion|témoin|mannequin|individu|enfant|parent|bébé|colon(ne)?|médecine|marine|personnel"
+)
 _LISTED = 1.0
 _SLIP = 1.5
 

@@ -213,7 +213,9 @@ def _relative_pronouns(word: Token) -> Iterator[Token]:
         comma = pronoun.i - (2 if pronoun.nbor(-1).tag_ == "APPR" else 1)
         clause = next((each for each in pronoun.ancestors if each.dep_ == "rc"), None)
         is_nearest = not any(map(is_noun, doc[word.i + 1 : comma])) and word.dep_ != "sb"
-        if doc[comma].text == "," and (comma == word.i + 1 or is_nearest or (clause is not None and clause.head == word)):
+        if doc[comma].text == "," and (
+            comma == word.i + 1 or is_nearest or (clause is not None and clause.head == word)
+        ):
             yield pronoun
 
 
