@@ -73,6 +73,7 @@ You pushed him. | Sie stürzte ihn. | informal | -
 They are waiting. | Sie warten. | informal | -
 Click here. It is new and has a link. | Es ist neu und hat einen Link. | formal | -
 Like the tea, hate the cake. | Wie der Tee, mag nicht den Kuchen. | formal | -
+Send it, would be nice. | Senden Sie es, wäre nett. | formal | Senden Sie es, wäre nett.
 You never know. | Man weiß nie. | formal | -
 """),
     "fr": rows("""

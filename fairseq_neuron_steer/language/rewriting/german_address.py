@@ -111,6 +111,8 @@ def _to_informal(revision: Revision, polite: list[Token], source: Addressing) ->
             revision.change(word, "" if commands else "du", starts_sentence(word))
             revision.doubt(neighbour(word, 1) in ("alle", "beide"))
             own = own_verbs(verb, word, WITH_SIE, revision)
+            # "Sie sind willkommen, haben Spaß" may end in a command.
+            revision.doubt(len(own) > 1 and source.commands and not commands)
             for each in own:
                 revision.change(each, du_form(each.lower_, commands))
                 revision.doubt(
@@ -134,7 +136,7 @@ def _subject_verb(sie: Token, source: Addressing, revision: Revision) -> Token |
     clause = clause_around(sie)
     start = max((each.i for each in clause if each.lower_ in JOINING and each.i < min(verb.i, sie.i)), default=-1)
     rivals = [each for each in clause if start < each.i <= max(verb.i, sie.i + 1) and each != sie]
-    if any(each.lower_ == "wir" or (each.i < verb.i < sie.i and each.lower_ == "sie") for each in rivals):
+    if any(each.lower_ == "wir" or (each.i + 1 == verb.i < sie.i and each.lower_ == "sie") for each in rivals):
         return None
     if source.objects and not (source.subjects or source.commands):
         has_rival = any(each.tag_ in ("NN", "NE", "PIS", "PDS") and each.dep_ != "nk" for each in rivals)

@@ -9,7 +9,7 @@ from fairseq_neuron_steer.language.checks.german_conjugation import AUXILIARIES,
 from fairseq_neuron_steer.language.checks.vocabulary import zipf
 from fairseq_neuron_steer.language.detectors.german_address import is_command, is_familiar, starts_sentence
 from fairseq_neuron_steer.language.detectors.german_clauses import is_finite, is_participle
-from fairseq_neuron_steer.language.detectors.german_verbs import is_preterite
+from fairseq_neuron_steer.language.detectors.german_verbs import CONDITIONAL, is_preterite
 from fairseq_neuron_steer.language.detectors.parses import neighbour
 from fairseq_neuron_steer.language.rewriting.english_address import Addressing
 from fairseq_neuron_steer.language.rewriting.german_agreement import (
@@ -45,6 +45,8 @@ def is_du_command(word: Token, source: Addressing) -> bool:
         return True
     opens = starts_sentence(word) or (word.is_lower and neighbour(word, -1) in (",", "bitte", "und"))
     if not opens or not source.commands or _is_small_word(word):
+        return False
+    if is_preterite(word.lower_) or CONDITIONAL.fullmatch(word.lower_) or word.lower_.endswith("liche"):
         return False
     # "Herr" looks like a command of "Herren", but that has no form for "du".
     if (form := sie_form(word.lower_, True)) is None or not zipf(du_form(form), "de"):
