@@ -21,7 +21,9 @@ SUBJECT_PRONOUNS = {"je", "j'", "tu", "il", "elle", "on", "nous", "vous", "ils",
 CLITICS = wordset("ne n' me m' te t' se s' le la les l' lui leur y en nous vous")
 _ONLY_SUBJECTS = {"je", "j'", "tu", "il", "on", "ils", "c'"}
 _ONLY_BEFORE_VERBS = {"ne", "n'", "me", "m'", "te", "t'", "se"}
-_SURELY_FINITE = re.compile(r"suis|es|êtes|sont|étai(s|t|ent)|ser(a|ont|ait|aient)|fut|furent|ai|a|avez|avons|ont|vont")
+_SURELY_FINITE = re.compile(
+    r"suis|es|êtes|sont|ét(ai[st]|aient|ions|iez)|ser(a|ont|ait|aient)|fut|furent|ai|a|avez|avons|ont|vont"
+)
 _FINITE_SHAPE = re.compile(r"\w*([^r]e|[^aeiou]re|[sdtxa]|ai|ez|[aeou]re)")
 _NOT_VERBS = {"pas", "plus", "jamais", "rien", "vous", "nous", "les", "le", "la", "ne", "me", "te", "se", "que", "de"}
 _ADVERBS = wordset("pas plus jamais rien tout tous toutes bien déjà toujours que qu' donc même beaucoup eux-mêmes")
@@ -32,9 +34,9 @@ _HEADS_OF_PHRASES = wordset("celui celle ceux celles chacun chacune certains cer
 _CONJUNCTIONS = wordset("si s' quand lorsque lorsqu' dont où puisque puisqu' que qu' comme")
 # These may stand between an auxiliary and its participle, with no commas.
 _ADVERBIAL = re.compile(
-    r"(en (revanche|effet|outre|fait|partie|général|tout cas|grande partie)|de nouveau|à nouveau|par (ailleurs|la suite)"
-    r"|d' ailleurs|quant à \w+|pour (sa|leur) part|sans (doute|cesse)|tout (de même|à fait|d' abord)"
-    r"|à (peine|présent|son tour|l' origine|la fois)|tout de suite|d' abord|un peu|(lui|elle) aussi)(?= )"
+    r"(en (revanche|effet|outre|fait|partie|général|tout cas|grande partie)|(de|à) nouveau|par (ailleurs|la suite)"
+    r"|d' (ailleurs|abord)|quant à \w+|pour (sa|leur) part|sans (doute|cesse)|tout (de même|de suite|à fait|d' abord)"
+    r"|à (peine|présent|son tour|l' origine|la fois)|un peu|(lui|elle) aussi)(?= )"
 )
 _LONGEST_INSERTION = 8
 
@@ -61,8 +63,15 @@ def opens_clause(verb: Token) -> bool:
     return before is None or before.is_punct or before.is_space or before.norm_ in ("alors", "donc", "puis", "plaît")
 
 
+def _sentence(word: Token) -> Span:
+    """By punctuation, since the parser cuts a sentence wherever it loses its way."""
+    ends = [each.i + 1 for each in word.doc if each.text in (".", "!", "?", ";")]
+    start = max((end for end in ends if end <= word.i), default=0)
+    return word.doc[start : min((end for end in ends if end > word.i), default=len(word.doc))]
+
+
 def is_finite(token: Token) -> bool:
-    return _shows_as_finite(token) or (_may_be_missed_verb(token) and token == _missed_verb(token.sent))
+    return _shows_as_finite(token) or (_may_be_missed_verb(token) and token == _missed_verb(_sentence(token)))
 
 
 def _shows_as_finite(token: Token) -> bool:
@@ -106,7 +115,7 @@ def _may_be_missed_verb(word: Token) -> bool:
 
 def _missed_verb(sentence: Span) -> Token | None:
     """In a sentence with no other main verb, the likeliest one."""
-    if any(_shows_as_finite(word) and not _follows_conjunction(word) for word in sentence):
+    if any(_shows_as_finite(word) and not _follows_conjunction(word) and not _is_formula(word) for word in sentence):
         return None
     verbs = (word for word in sentence if _may_be_missed_verb(word) and not _shows_as_finite(word))
     return max(verbs, key=_signs_of_a_verb, default=None)
@@ -159,7 +168,7 @@ def _is_participle(word: Token, after_avoir: bool) -> bool:
     if word.pos_ in ("VERB", "AUX") or word.norm_ == "été":
         return not word.norm_.endswith("ie") or feature(word, "VerbForm") == "Part"
     is_open = (
-        word.pos_ in ("ADJ", "NOUN", "ADV") and word.is_lower and word.norm_ not in ("lieu", "peu", "ici", "aussi")
+        word.pos_ in ("ADJ", "NOUN", "ADV", "X") and word.is_lower and word.norm_ not in ("lieu", "peu", "ici", "aussi")
     )
     return is_open and after_avoir and word.norm_.endswith(("é", "i", "u", "it", "is"))
 
@@ -167,7 +176,7 @@ def _is_participle(word: Token, after_avoir: bool) -> bool:
 def main_verb(doc: Doc) -> Token | None:
     """The finite verb of the line's first main clause, or else its first finite verb."""
     finite = [token for token in doc if is_finite(token) and not _is_formula(token)]
-    first = [verb for verb in finite if verb.sent == finite[0].sent]
+    first = [verb for verb in finite if verb.i < _sentence(finite[0]).end]
     roots = (verb for verb in first if predicate(verb).dep_ == "ROOT" and not _follows_conjunction(verb))
     free = (verb for verb in first if predicate(verb).dep_ not in _SUBORDINATE and not _follows_conjunction(verb))
     return next(roots, None) or next(free, None) or next(iter(finite), None)
@@ -197,10 +206,9 @@ def subject_of(verb: Token) -> Token | None:
     before, clitics = before_clitics(verb)
     if before is not None and before.norm_ in SUBJECT_PRONOUNS:
         return before
-    if clitics[:1] == [{"ez": "vous", "es": "vous", "ns": "nous"}.get(verb.norm_[-2:])]:
-        is_object = verb.norm_.endswith("es") and not verb.norm_.endswith("tes")
-        if not is_object and not neighbour(verb, 1).startswith("-"):
-            return verb.nbor(-len(clitics))
+    ending = {"nous": ("ons", "mes"), "vous": ("ez", "tes")}.get(clitics[0] if clitics else "", ())
+    if verb.norm_.endswith(ending) and not neighbour(verb, 1).startswith("-"):
+        return verb.nbor(-len(clitics))
     parsed = children(predicate(verb), "nsubj", "nsubj:pass", "expl:subj")
     parsed = [word for word in parsed if not is_joined(word) and word.norm_ not in CLITICS and not _is_oblique(word)]
     if parsed:
@@ -212,8 +220,7 @@ def subject_of(verb: Token) -> Token | None:
 
 def _subject_by_order(verb: Token) -> Token | None:
     """The first noun before the verb that no preposition leads, or else one behind it: "Puis vient le pliage"."""
-    start = max((word.i + 1 for word in verb.doc[verb.sent.start : verb.i] if word.text in (":", ";")), default=0)
-    for word in verb.doc[max(start, verb.sent.start) : verb.i]:
+    for word in verb.doc[_sentence(verb).start : verb.i]:
         if (is_noun(word) or word.norm_ in _HEADS_OF_PHRASES) and not _is_oblique(word):
             return word
     is_inverted = not opens_clause(verb) or before_clitics(verb)[1][:1] in (["se"], ["s'"])
@@ -223,11 +230,9 @@ def _subject_by_order(verb: Token) -> Token | None:
 
 def _is_oblique(noun: Token) -> bool:
     """Whether a preposition leads the phrase. "Des" and "de" may as well be articles."""
-    start = noun.i
-    while start and noun.doc[start - 1].pos_ in ("DET", "ADJ", "NUM", "NOUN", "PROPN"):
-        start -= 1
-    return (start > 1 and noun.doc[start - 1].pos_ == "ADP") or (start == 1 and _leads_phrase(noun.doc[0]))
-
-
-def _leads_phrase(first: Token) -> bool:
-    return first.pos_ == "ADP" and first.norm_ not in ("de", "d'", "des", "du")
+    words = noun.doc[: noun.i]
+    while words and words[-1].pos_ in ("ADJ", "NUM", "NOUN", "PROPN"):
+        words = words[:-1]
+    while words and words[-1].pos_ == "DET":
+        words = words[:-1]
+    return bool(words) and words[-1].pos_ == "ADP" and (len(words) > 1 or words[0].norm_ not in ("de", "d'", "des"))

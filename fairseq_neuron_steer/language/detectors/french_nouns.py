@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.vocabulary import wordset, zipf
 from fairseq_neuron_steer.language.detectors.parses import feature, is_noun, neighbour
+from fairseq_neuron_steer.language.rewriting.french_words import is_feminine
 
 if TYPE_CHECKING:
     from spacy.tokens import Token
@@ -23,7 +24,9 @@ DETERMINERS = _SINGULAR | _PLURAL
 _WOMAN = re.compile(r"femme|dame|madame|mme|fille|mère|s(œ|oe)ur|tante|reine|nièce|épouse|hôtesse|copine|cheffe")
 _MAN = re.compile(r"homme|monsieur|garçon|père|frère|oncle|roi|neveu|mari|époux|hôte|copain|fils|m\.")
 # How a man's noun ends, and how the woman's does. After any other ending, only these nouns are for people.
-_ENDINGS = [pair.split("/") for pair in wordset("eur/rice eur/euse eur/eure er/ère ien/ienne éen/éenne")]
+_ENDINGS = [
+    pair.split("/") for pair in wordset("eur/rice eur/euse eur/eure ier/ière ger/gère cher/chère ien/ienne éen/éenne")
+]
 _TAKES_E = re.compile(
     r"(enseign|étudi|assist|consult|représent|commerç|dirige|particip|habit|gagn|milit|manifest|surveill|command|"
     r"lieuten|gér|fabric|combatt|pass|surviv|migr|immigr|début|remplaç|intend|soign|correspond|sav|serv|am)ant|"
@@ -41,7 +44,7 @@ _EITHER = re.compile(
 )
 _THING = re.compile(
     r"(mot|sect|tract|réact|ordinat|génér\w+|val|coul|chal|erre|doul|intéri|extéri|longu|larg|haut|profond)(eur|rice)|"
-    r"(dossi|pani|quarti|cahi|papi|chanti|calendri|premi|derni|fronti|lumi|mati|mani|barri|carri|rivi|cuill)(er|ère)"
+    r"(dossi|pani|quarti|cahi|papi|chanti|calendri|premi|derni|fronti|lumi|mati|mani|barri|carri|rivi|cuill|cimeti|derri)(er|ère)"
 )
 _LISTED = 1.0
 
@@ -115,7 +118,11 @@ def stem(word: str) -> str:
 
 def noun_gender(noun: Token) -> str | None:
     tagged = {"Fem": "feminine", "Masc": "masculine"}.get(feature(noun, "Gender") or "")
-    return determiner_gender(noun) or (noun.pos_ != "PROPN" and gender_by_form(noun.norm_)) or tagged
+    if known := determiner_gender(noun) or (noun.pos_ != "PROPN" and gender_by_form(noun.norm_)):
+        return known
+    determiner = determiner_of(noun)
+    by_ending = None if determiner is None or determiner.norm_ in _PLURAL else is_feminine(determiner)
+    return tagged if by_ending is None else "feminine" if by_ending else "masculine"
 
 
 def is_plural(noun: Token) -> bool:

@@ -79,17 +79,16 @@ def modal(word: str) -> str | None:
 @lru_cache(16384)
 def is_verb_form(word: str) -> bool:
     """Whether it may be a finite verb, since its stem is listed with endings that only verbs have."""
-    if found := re.fullmatch(r"(\w{2,}?)(e|ent|a|ai[st]|aient|èrent|era|eront|i?ez|t|d|it)", word):
-        stem = found[1].replace("è", "é") if found[2] in ("e", "ent") else found[1]
-        stems = {stem, found[1], re.sub("(ll|tt)$", lambda double: double[0][0], stem), re.sub("i$", "y", stem)}
-        stems |= (
-            {f"{stem}iss", f"{stem}ss", f"{stem}s", f"{stem}{found[2]}", f"{stem[:-1]}gn"}
-            if word[-1] in "td"
-            else set()
-        )
-        endings = ("ont", "ons", "ez") if word.endswith("ez") else ("ait", "eait", "aient")
-        return any(_is_listed(each + ending) for each in stems for ending in endings)
-    return False
+    if (found := re.fullmatch(r"(\w{2,}?)(e|ent|a|ai[st]|aient|èrent|era|eront|i?ez|t|d|it)", word)) is None:
+        return False
+    stem = found[1]
+    # As in "cède", "appelle" and "envoie", and in "finit", "lit", "écrit", "rend" and "craint".
+    stems = {stem, stem.replace("è", "é"), re.sub(r"([lt])\1$", r"\1", stem), re.sub("i$", "y", stem)}
+    if word[-1] in "td":
+        stems |= {word, f"{word[:-2]}gn", *(word[:-1] + letters for letters in ("ss", "s", "v"))}
+    is_regular = word[-1] not in "td" and any(_is_listed(f"{each}er") and _is_listed(f"{each}é") for each in stems)
+    endings = ("ont", "ons", "ez") if word.endswith("ez") else ("ait", "eait", "aient")
+    return is_regular or any(_is_listed(each + ending) for each in stems for ending in endings)
 
 
 def is_infinitive(word: str) -> bool:

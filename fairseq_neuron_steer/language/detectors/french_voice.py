@@ -13,7 +13,7 @@ from fairseq_neuron_steer.language.detectors.french_clauses import (
     pronoun,
     subject_of,
 )
-from fairseq_neuron_steer.language.detectors.french_verbs import ETRE, PERFECT_WITH_ETRE
+from fairseq_neuron_steer.language.detectors.french_verbs import ETRE, PERFECT_WITH_ETRE, modal
 from fairseq_neuron_steer.language.detectors.parses import neighbour
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def passive_participle(etre: Token) -> Token | None:
 
 def is_perfect_auxiliary(etre: Token) -> bool:
     """Whether a form of "être" makes the perfect of a verb of motion or of a reflexive one."""
-    if etre.norm_ == "été":
+    if etre.norm_ == "été" or (etre.norm_ == "être" and modal(neighbour(etre, -1))):
         return False
     word = participle_of(etre) or next(following(etre), None)
     return word is not None and (PERFECT_WITH_ETRE.fullmatch(word.norm_) is not None or _is_reflexive(etre))
