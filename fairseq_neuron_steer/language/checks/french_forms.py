@@ -57,7 +57,7 @@ _AUXILIARIES = (
     "suis es est sommes êtes sont étais était étions étiez étaient été être fut furent serai seras sera serons serez "
     "seront ai as a avons avez ont avais avait avions aviez avaient avoir"
 )
-_POSSESSIVES = "mon ma mes ton ta tes son sa ses leur leurs"
+_POSSESSIVES = "mon ma mes ton ta tes son sa ses notre nos votre vos leur leurs"
 FUNCTION_WORDS = {
     "address": "",
     "tense": f"{_AUXILIARIES} vais vas va allons allez vont",

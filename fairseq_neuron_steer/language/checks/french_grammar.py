@@ -76,7 +76,7 @@ def _phrase(first: Token, last: Token) -> str:
 
 
 def _determined(doc: Doc) -> Iterator[tuple[Token, Token]]:
-    nouns = (word for word in doc if word.pos_ == "NOUN" or person_gender(word))
+    nouns = (word for word in doc if (word.pos_ == "NOUN" and not is_finite(word)) or person_gender(word))
     return ((determiner, noun) for noun in nouns if (determiner := determiner_of(noun)) is not None)
 
 

@@ -4,26 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.checks.german_forms import PLAIN_VOWELS
 from fairseq_neuron_steer.language.checks.twins import twin_of
-from fairseq_neuron_steer.language.checks.vocabulary import with_umlaut, zipf
+from fairseq_neuron_steer.language.detectors.german_persons import gender_by_form
 from fairseq_neuron_steer.language.detectors.parses import feature, is_noun
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
-_WOMAN = re.compile(r"\w*(frau(en)?|schwestern?|m[uü]tter|t[oö]chter|damen?|hebammen?)")
-_MAN = re.compile(r"\w*(mann(es)?|männern?|v[aä]ter|br[uü]der|herr(en|n)?)")
-_NO_PERSON = re.compile(r"\w*zeug(e?s)?|(flug|fahr|werk|spiel)zeugen?|hund(e[ns]?)?")
 # These are adjectives, whose gender only the article shows.
 _ADJECTIVAL = re.compile(
     r"\w*(angestellt|vorsitzend|abgeordnet|verdächtig|angeklagt|jugendlich|erwachsen|reisend|studierend|bekannt|"
     r"verwandt|beauftragt|vorgesetzt|sachverständig|fremd|freiwillig|überlebend|gefangen|auszubildend)e[rn]?"
 )
-_AGENT_SUFFIX = re.compile(r"\w{2,}(er|ist|ent|ant|eur|or|log|at|är|ekt|graf|eut)")
 _FEMININE_SUFFIX = re.compile(r"\w{2,}(ung|heit|keit|schaft|[st]ion|tät)")
 
 # What each ending of an article allows: m, f, n or plural, with Nominative, Accusative, Dative or Genitive.
@@ -51,28 +46,7 @@ def person_gender(noun: Token) -> str | None:
     if _ADJECTIVAL.fullmatch(word):
         genders = {reading[0] for reading in _readings(noun)} - {"n"}
         return "feminine" if "f" in genders and "m" not in genders else "masculine" if "m" in genders else None
-    return _gender_by_form(word)
-
-
-@lru_cache(4096)
-def _gender_by_form(word: str) -> str | None:
-    if _NO_PERSON.fullmatch(word):
-        return None
-    if _WOMAN.fullmatch(word) or ((found := re.fullmatch(r"(\w+?)in(nen)?", word)) and _takes_in(found[1])):
-        return "feminine"
-    bases = {word, *(word.removesuffix(ending) for ending in ("e", "n", "s", "en", "es", "er"))}
-    forms = (form for base in bases for form in (base, *with_umlaut(base)))
-    return "masculine" if _MAN.fullmatch(word) or any(map(_takes_in, forms)) else None
-
-
-def _takes_in(base: str) -> bool:
-    """Whether this, or the last part of it, makes a woman's noun with -in. "Termin" has no "Terminnen"."""
-    for start in (0, *range(3, len(base) - 3)):
-        last = base[start:]
-        has_plural = zipf(f"{last}innen", "de") or (not start and _AGENT_SUFFIX.fullmatch(last))
-        if len(last) > 3 and zipf(f"{last}in", "de") and has_plural:
-            return True
-    return False
+    return gender_by_form(word)
 
 
 def article_of(noun: Token) -> Token | None:
@@ -120,7 +94,7 @@ def _readings(noun: Token) -> set[str]:
 def _forms(noun: Token, plain: Doc) -> set[str] | None:
     """The genders and cases that the noun itself can have, if that is known."""
     word = noun.lower_.rpartition("-")[2]
-    gender = None if _ADJECTIVAL.fullmatch(word) else _gender_by_form(word)
+    gender = None if _ADJECTIVAL.fullmatch(word) else gender_by_form(word)
     twins = [each for each in plain if each.lower_ == noun.lower_]
     seen = {reading[0] for each in twins for reading in _readings(each)}
     if gender == "feminine" or _FEMININE_SUFFIX.fullmatch(word):

@@ -23,6 +23,9 @@ def twin_of(noun: Token, other: Doc, stem: Callable[[str], str]) -> Token | None
     mine, theirs = list(filter(is_noun, noun.doc)), list(filter(is_noun, other))
     if same := [each for each in theirs if stem(each.text) == stem(noun.text)]:
         return counterpart(noun, [each for each in mine if stem(each.text) == stem(noun.text)], same)
+    # A tagger takes many a woman's noun for an adjective or a verb: "ma meilleure amie".
+    if same := [each for each in other if stem(each.text) == stem(noun.text) and each.is_lower and noun.is_lower]:
+        return same[0]
     stems, their_stems = ({stem(each.text) for each in nouns} for nouns in (mine, theirs))
     gone, new = [n for n in mine if stem(n.text) not in their_stems], [n for n in theirs if stem(n.text) not in stems]
     return counterpart(noun, gone, new)

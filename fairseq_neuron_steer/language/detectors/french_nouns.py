@@ -96,7 +96,7 @@ def person_gender(noun: Token) -> str | None:
     """ "feminine" or "masculine" for a noun for people, where its form or its determiner shows that."""
     word, determiner = _singular(noun.norm_), determiner_of(noun)
     is_said_of_subject = noun.pos_ == "ADJ" and any(child.dep_ == "cop" for child in noun.children)
-    if not (is_noun(noun) or is_said_of_subject or neighbour(noun, -1) in DETERMINERS) or word in ("mme", "m."):
+    if not (is_noun(noun) or is_said_of_subject or determiner is not None) or word in ("mme", "m."):
         return None
     if (noun.pos_ == "PROPN" and determiner is None) or _is_in_apposition(noun):
         return None

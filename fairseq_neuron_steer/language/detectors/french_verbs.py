@@ -47,7 +47,7 @@ def tense_by_form(word: str) -> str:
     if (found := _AFTER_R.fullmatch(word)) and (found[2] == "ont" or not _is_stem(found[1])):
         return "future" if found[2] else "conditional"
     if found := re.fullmatch(r"(\w+)i(ons|ez)", word):
-        return "present" if _is_listed(f"{found[1]}iant") or word in ("rions", "riez") else "past"
+        return "present" if _is_listed(f"{found[1]}iant") and found[1] != "all" else "past"
     if found := re.fullmatch(r"(\w+[iuè]r)ent", word):
         return "present" if _is_stem(found[1].replace("è", "é")) else "past"
     return "past" if _PAST.fullmatch(word) or _is_past_in_it(word) else "present"

@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.german_clauses import children, feature, main_verb, subject_of
+from fairseq_neuron_steer.language.detectors.german_persons import gender_by_form
 from fairseq_neuron_steer.language.detectors.german_verbs import has_plural_ending
 
 if TYPE_CHECKING:
@@ -19,22 +20,7 @@ _FEMININE_DETERMINERS = re.compile(r"die|([mdsk]?ein|jed|jen|dies|ihr|unser|eur|
 _MASCULINE_DETERMINERS = re.compile(r"der|(jed|jen|dies|welch)er")
 _OTHER_DETERMINERS = re.compile(r"[mdsk]?ein|ihr|unser|euer")
 
-# Nouns for people whose ending tells their gender, whatever article a translation gave them.
-_FEMININE_SINGULAR = re.compile(
-    r"\w*(er|ist|ent|ant|eur|[st]or|rzt|anwält|köch|chef|freund|nachbar|könig|wirt|kund|log|kolleg|expert|at|ot|"
-    r"ekt|graf|är|kar|zeug|held|let|beamt|[ae]ut|urg|nom)in|\w*(frau|schwester|tochter|mutter)"
-)
-_FEMININE_PLURAL = re.compile(r"\w{3,}innen|\w*(frauen|schwestern|töchter|mütter)")
-_MASCULINE_NOUN = re.compile(
-    r"\w*(\w\w[^aeiou]ler|[^aeiou]ner|rer|iter|ger|ister|[^aeiou]ker|iker|äufer|ater|änzer|scher|ichter|neider|"
-    r"bauer|arzt|anwalt|koch|chef|freund|nachbar|könig|mann|eur|[st]or|loge|kollege|student|präsident|assistent|"
-    r"patient|[lnzr]ist|pilot|soldat)"
-)
-_NOT_MASCULINE = re.compile(
-    r"\w*(lager|register|theater|gewitter|gitter|liter|frist|sichter|lichter|hörner|körner)|leiter|tor|list"
-)
-# Chemicals and the like that end as the nouns for women do.
-_NOT_FEMININE = re.compile(r"\w*(cholesterin|glyzerin|platin|nikotin|kreatin|satin|gratin)")
+_FEMININE_PLURAL = re.compile(r".*(innen|frauen|schwestern|töchter|mütter|damen|hebammen)")
 
 
 def gender(doc: Doc) -> str:
@@ -74,25 +60,18 @@ def _determiner(noun: Token) -> str:
     return next((word.lower_ for word in words), "")
 
 
-def _gender_by_ending(noun: Token) -> str | None:
-    word = noun.lower_.rpartition("-")[2]
-    if _FEMININE_PLURAL.fullmatch(word) or (_FEMININE_SINGULAR.fullmatch(word) and not _NOT_FEMININE.fullmatch(word)):
-        return "feminine"
-    return "masculine" if _MASCULINE_NOUN.fullmatch(word) and not _NOT_MASCULINE.fullmatch(word) else None
-
-
 def _noun_gender(noun: Token, is_plural: bool) -> str:
-    by_ending = _gender_by_ending(noun)
-    guess = by_ending or _GENDERS.get(feature(noun, "Gender") or "", "none")
+    by_form = gender_by_form(noun.text)
+    guess = by_form or _GENDERS.get(feature(noun, "Gender") or "", "none")
     determiner = "" if is_plural else _determiner(noun)
     if _FEMININE_DETERMINERS.fullmatch(determiner):
-        return "mixed" if by_ending == "masculine" else "feminine"
+        return "mixed" if by_form == "masculine" else "feminine"
     if _MASCULINE_DETERMINERS.fullmatch(determiner):
-        return "mixed" if by_ending == "feminine" else "masculine"
+        return "mixed" if by_form == "feminine" else "masculine"
     if determiner in ("das", "dieses", "jedes"):
         return "neuter"
     if _OTHER_DETERMINERS.fullmatch(determiner) and guess == "feminine":
-        return "mixed" if by_ending else "none"
+        return "mixed" if by_form else "none"
     return guess
 
 
@@ -108,19 +87,25 @@ def _name_gender(name: Token, verb: Token, is_plural: bool) -> str:
 def _predicate_gender(verb: Token) -> str:
     """The gender that "Ich bin Lehrerin" gives to its subject."""
     predicates = children(verb, "pd")
-    return next(filter(None, (_gender_by_ending(noun) for noun in predicates if noun.tag_ == "NN")), "none")
+    return next(filter(None, (gender_by_form(noun.text) for noun in predicates if noun.tag_ == "NN")), "none")
+
+
+def _number_of_women(noun: Token) -> str | None:
+    if noun.tag_ != "NN" or gender_by_form(noun.text) != "feminine":
+        return None
+    return "plural" if _FEMININE_PLURAL.fullmatch(noun.lower_) else "singular"
 
 
 def _is_surely_singular(subject: Token) -> bool:
     if any(word.dep_ in ("cd", "cj") for word in subject.subtree):
         return False
-    if subject.lower_ in _SINGULAR_PRONOUNS or (subject.tag_ == "NN" and _FEMININE_SINGULAR.fullmatch(subject.lower_)):
+    if subject.lower_ in _SINGULAR_PRONOUNS or _number_of_women(subject) == "singular":
         return True
     # "Eine Reihe von Leuten kamen" is common, so a noun with an attribute behind it is let pass.
     return subject.n_rights == 0 and _SINGULAR_DETERMINERS.fullmatch(_determiner(subject)) is not None
 
 
 def _is_surely_plural(subject: Token) -> bool:
-    if subject.lower_ == "wir" or _FEMININE_PLURAL.fullmatch(subject.lower_):
+    if subject.lower_ == "wir" or _number_of_women(subject) == "plural":
         return True
-    return _determiner(subject) == "die" and subject.tag_ == "NN" and _gender_by_ending(subject) == "masculine"
+    return _determiner(subject) == "die" and subject.tag_ == "NN" and gender_by_form(subject.text) == "masculine"
