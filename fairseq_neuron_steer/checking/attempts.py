@@ -18,6 +18,7 @@ from fairseq_neuron_steer.language.checks.meaning import Meaning
 INVENTED = Fault("invented", "the model ignores this sentence, and writes something else")
 # Log probabilities: of a translation's mean token, and of the less likely of its first two.
 _DOUBTFUL_MEAN, _DOUBTFUL_START = -0.6, -1.75
+_CONFIDENT_MEAN, _LONGEST_RECITED = -0.5, 16
 _LEAST_SHARED = 0.3
 
 
@@ -47,7 +48,8 @@ class Attempt:
 
     @property
     def score(self) -> float:
-        return self.result.hypotheses[self.rank]["score"].item()
+        """Of its mean token, whatever length penalty the search had."""
+        return self.result.hypotheses[self.rank]["positional_scores"].mean().item()
 
     @property
     def is_doubtful(self) -> bool:
@@ -55,10 +57,19 @@ class Attempt:
         scores = self.result.hypotheses[self.rank]["positional_scores"]
         return self.score < _DOUBTFUL_MEAN and scores[:2].min().item() < _DOUBTFUL_START
 
-    def is_belied_by(self, other: Attempt) -> bool:
-        """Whether a likelier translation of the same sentence says something else altogether."""
-        mine, theirs = (set(re.findall(r"\b\w{4}", each.readable.casefold())) for each in (self, other))
-        return other.score > self.score and len(mine & theirs) < _LEAST_SHARED * len(mine | theirs)
+    @property
+    def may_be_recited(self) -> bool:
+        """For a model that is known to ignore this sentence. What it recites is short, and a little unlikely."""
+        return self.is_doubtful or (self.score < _CONFIDENT_MEAN and len(self.text.split()) <= _LONGEST_RECITED)
+
+    @property
+    def is_untranslated(self) -> bool:
+        return any(fault.kind == "untranslated" for fault in self.faults)
+
+    def differs_from(self, text: str) -> bool:
+        """Whether a text in the same language says something else altogether."""
+        mine, theirs = (set(re.findall(r"\b\w{4}", each.casefold())) for each in (self.readable, text))
+        return len(mine & theirs) < _LEAST_SHARED * len(mine | theirs)
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ class Checker:
         for lead, options in (("", {}), *((lead, {}) for lead in LEADS), ("", {"lenpen": 2.0, "unkpen": 10.0})):
             asked = {}
             for trial in trials:
-                if trial.first.faults or (lead == LEADS[0] and trial.first.is_doubtful):
+                if trial.first.faults or (lead and trial.first.is_doubtful):
                     part = self._splitter.led(trial.part, lead) if lead else trial.part
                     search = trial.wider(**options) if trial.first.faults else trial.line.search
                     if part is not None and (lead or search != trial.line.search):

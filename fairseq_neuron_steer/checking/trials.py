@@ -59,15 +59,20 @@ class Trial:
         return replace(search, beam=beam, options=tuple((dict(search.options) | options).items()))
 
     def consider_plain(self, attempts: Sequence[Attempt]) -> None:
-        """Once the model has failed even to copy a lead, none of its doubtful translations is believed."""
-        self.is_ignored |= INVENTED in attempts[0].faults
-        for each in (self.first, *attempts):
-            if self.is_ignored and each.is_doubtful and INVENTED not in each.faults:
-                each.faults.append(INVENTED)
+        """A model that recites fails to copy a lead, or says something new each time. Then only confidence counts."""
         best = min(attempts, key=lambda each: len(each.faults))
-        is_belied = bool(best.part.lead) and self.first.is_doubtful and self.first.is_belied_by(best)
-        if len(best.faults) < len(self.first.faults) + is_belied:
-            self.first = best
+        # What is left in the source's language should at least be the source.
+        other = self.source if self.first.is_untranslated else None if best.is_untranslated else best.readable
+        wavers = self.first.is_doubtful and other is not None and self.first.differs_from(other)
+        self.is_ignored |= wavers or INVENTED in attempts[0].faults
+        for each in (self.first, *attempts):
+            if self.is_ignored and each.may_be_recited and INVENTED not in each.faults:
+                each.faults.append(INVENTED)
+        self.first = min((self.first, *attempts), key=self._demerit)
+
+    def _demerit(self, attempt: Attempt) -> tuple[int, float]:
+        own = [fault for fault in attempt.faults if fault != INVENTED]
+        return len(own), -attempt.score if self.is_ignored else len(attempt.faults)
 
     def consider_edited(self, attempt: Attempt) -> None:
         """A failure is explained by the first attempt. Of those that pass, the one nearest the plain wording wins."""

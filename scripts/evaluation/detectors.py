@@ -110,10 +110,11 @@ def gold_french_address(tree: TokenList) -> str:
     )
 
 
-def treebank_checks(data: Path, split: str) -> Iterator[Check]:
-    def labelled(treebank: list[TokenList], rule: Callable[[TokenList], str | None]) -> list[tuple[str, str]]:
-        return [(tree.metadata["text"], value) for tree in treebank if (value := rule(tree))]
+def labelled(treebank: list[TokenList], rule: Callable[[TokenList], str | None]) -> list[tuple[str, str]]:
+    return [(tree.metadata["text"], value) for tree in treebank if (value := rule(tree))]
 
+
+def treebank_checks(data: Path, split: str) -> Iterator[Check]:
     german = read_treebank(data / "ud" / f"de_gsd-ud-{split}.conllu")
     yield Check("UD German GSD", "de", ("passive", "paper-passive"), labelled(german, gold_german_voice), "passive")
     yield Check("UD German GSD", "de", ("past", "present", "future"), labelled(german, gold_tense))
@@ -121,6 +122,9 @@ def treebank_checks(data: Path, split: str) -> Iterator[Check]:
     yield Check("UD German GSD", "de", ("singular", "plural"), labelled(german, gold_number))
     english = read_treebank(data / "ud" / f"en_ewt-ud-{split}.conllu")
     yield Check("UD English EWT", "en", ("passive",), labelled(english, gold_voice))
+
+
+def french_checks(data: Path, split: str) -> Iterator[Check]:
     french = read_treebank(data / "ud" / f"fr_gsd-ud-{split}.conllu")
     yield Check("UD French GSD", "fr", ("passive",), labelled(french, gold_voice))
     yield Check("UD French GSD", "fr", ("past", "present", "future"), labelled(french, gold_french_tense))
@@ -211,7 +215,7 @@ def main() -> None:
     parser.add_argument("--lang", help="only this language")
     args = parser.parse_args()
     print("| attribute | labels | lines | true | precision | recall | F1 |\n|" + " --- |" * 7)
-    for make_checks in (treebank_checks, address_checks, gender_checks):
+    for make_checks in (treebank_checks, french_checks, address_checks, gender_checks):
         for check in make_checks(args.data, args.split):
             for name, outcome in (evaluate(check) if args.lang in (None, check.lang) else {}).items():
                 print("|", " | ".join([f"`{name}`", check.source, str(len(check.gold)), *outcome.cells()]), "|")

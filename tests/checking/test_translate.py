@@ -72,6 +72,12 @@ def test_a_recited_review_is_not_taken_for_a_translation(t5):
     assert "Dusche" not in t5.translate(line, raw=True) and "Dusche" in t5.translate(line)
 
 
+def test_a_review_keeps_its_first_clause_or_fails(t5):
+    lines = {"The price was fair and the rooms were clean.": "Preis", "Parking was free and the staff were helpful.": "Park"}
+    for word, (status, text) in zip(lines.values(), verdicts(t5, list(lines)), strict=True):
+        assert (status == "ok") == (word in text)
+
+
 def test_each_status(t5, useless):
     plain = t5.translate([ASK, "It is cold."], beam=1)
     (done, text), left = verdicts(t5.steered("informal"), [ASK, "It is cold."])
