@@ -46,7 +46,7 @@ class Language:
 
 
 @cache
-def languages() -> Mapping[str, Language]:
+def languages() -> dict[str, Language]:
     """By two-letter code. The records hold rules that look languages up, so they are imported late."""
     from fairseq_neuron_steer.language.supported import english, french, german
 

@@ -1,14 +1,15 @@
 """Measure the detectors against public labels, from raw text. Prints the table in docs/scoring.md.
 
-python scripts/evaluation/detectors.py --data DIR [--split dev] [--lang fr] [--errors passive]
+python scripts/evaluation/detectors.py --data DIR [--split dev] [--lang fr] [--size sm] [--errors passive]
 """
 
 from __future__ import annotations
 
+from fairseq_neuron_steer.language.languages import languages
 import argparse
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import conllu
@@ -211,9 +212,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="holds ud, cocoa_mt, mt_geneval and wmt19")
     parser.add_argument("--split", choices=["dev", "test"], default="test", help="the rules were written on dev")
+    parser.add_argument("--size", choices=["sm", "md", "lg"], help="try spaCy's pipelines of another size")
     parser.add_argument("--errors", nargs="+", default=[], metavar="NAME", help="print these attributes' wrong lines")
     parser.add_argument("--lang", help="only this language")
     args = parser.parse_args()
+    for code, language in languages().items() if args.size else ():
+        languages()[code] = replace(language, pipeline=f"{language.pipeline.rpartition('_')[0]}_{args.size}")
     print("| attribute | labels | lines | true | precision | recall | F1 |\n|" + " --- |" * 7)
     for make_checks in (treebank_checks, french_checks, address_checks, gender_checks):
         for check in make_checks(args.data, args.split):

@@ -73,7 +73,10 @@ def test_a_recited_review_is_not_taken_for_a_translation(t5):
 
 
 def test_a_review_keeps_its_first_clause_or_fails(t5):
-    lines = {"The price was fair and the rooms were clean.": "Preis", "Parking was free and the staff were helpful.": "Park"}
+    lines = {
+        "The price was fair and the rooms were clean.": "Preis",
+        "Parking was free and the staff were helpful.": "Park",
+    }
     for word, (status, text) in zip(lines.values(), verdicts(t5, list(lines)), strict=True):
         assert (status == "ok") == (word in text)
 

@@ -5,6 +5,7 @@ The parser has seen few questions and commands and hardly any "tu", so word form
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -177,9 +178,10 @@ def main_verb(doc: Doc) -> Token | None:
     """The finite verb of the line's first main clause, or else its first finite verb."""
     finite = [token for token in doc if is_finite(token) and not _is_formula(token)]
     first = [verb for verb in finite if verb.i < _sentence(finite[0]).end]
-    roots = (verb for verb in first if predicate(verb).dep_ == "ROOT" and not _follows_conjunction(verb))
-    free = (verb for verb in first if predicate(verb).dep_ not in _SUBORDINATE and not _follows_conjunction(verb))
-    return next(roots, None) or next(free, None) or next(iter(finite), None)
+    free = [verb for verb in first if not _follows_conjunction(verb)]
+    roots = (verb for verb in free if predicate(verb).dep_ == "ROOT")
+    others = (verb for verb in free if predicate(verb).dep_ not in _SUBORDINATE)
+    return next(itertools.chain(roots, others, free, finite), None)
 
 
 def _follows_conjunction(verb: Token) -> bool:

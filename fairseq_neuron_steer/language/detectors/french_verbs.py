@@ -29,8 +29,8 @@ PARTICIPLE_SHAPE = re.compile(r"\w*(é|[^aeou]i|ui|[^aeo]u|û|pris|mis|quis|clus
 
 _PRESENT = re.compile(
     r"a|ai|as|va|vas|vais|sais|sait|hai[st]"
-    r"|(re|dé|satis)?fai[st]|tai[st]|(dé|com)?plai[st]|(ex|dis|sous)trai[st]|\w*para[iî][st]|(\w*con|re)?na[iî][st]"
-    r"|(p|ess|effr|bal)?aient|[pv]eut|[fv]aut|\w*(pleut|meut|vaut|clut)|fasse\w*|(soy|ay|puiss|fass|sach)i?(ons|ez)"
+    r"|(re|dé|satis)?fai[st]|tai[st]|(dé|com)?plai[st]|(ex|dis|sous)trai[st]|\w*paraît|(ap|dis|réap)?parai[st]"
+    r"|(\w*con|re)?na[iî][st]|(p|ess|effr|bal)?aient|[pv]eut|[fv]aut|\w*(pleut|meut|vaut|clut)|fasse\w*|(soy|ay|puiss|fass|sach)i?(ons|ez)"
 )
 _AFTER_R = re.compile(r"(\w*r)(?:(ai|as?|ons|ez|ont)|ai[st]|aient|ions|iez)")
 _PAST = re.compile(
