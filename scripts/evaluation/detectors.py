@@ -5,7 +5,6 @@ python scripts/evaluation/detectors.py --data DIR [--split dev] [--lang fr] [--s
 
 from __future__ import annotations
 
-from fairseq_neuron_steer.language.languages import languages
 import argparse
 import re
 from collections.abc import Callable, Iterator
@@ -20,6 +19,7 @@ from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.process import keep_torch_out_of_spacy
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.detectors import Detector
+from fairseq_neuron_steer.language.languages import languages
 
 
 @dataclass(frozen=True)

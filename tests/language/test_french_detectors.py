@@ -33,11 +33,18 @@ FRENCH = {
     },
     "address": {
         "informal": ["Peux-tu m’aider ?", "Je t'ai vu.", "Ouvre la fenêtre.", "N'oublie pas le pain.", "Dis-moi tout."],
-        "formal": ["Pouvez-vous m'aider?", "Votre colis est là.", "Ouvrez la fenêtre.", "Vous êtes tous là."],
+        "formal": [
+            "Pouvez-vous m'aider?",
+            "Votre colis est là.",
+            "Ouvrez la fenêtre.",
+            "Vous êtes tous là.",
+            "<unk>tes-vous prêt?",
+        ],
         "mixed": ["Peux-tu me donner votre adresse ?"],
         "none": [
             "Le rendez-vous est chez M. Sanchez.",
             "Le ton monte.",
+            "Lopez a promis un vote.",
             "Il s'est tu.",
             "Y a-t-il assez de pain ?",
             "Il ouvre la fenêtre.",
@@ -109,6 +116,7 @@ def test_planted_tense_number_and_gender_are_found_in_every_combination():
 def test_an_r_of_the_stem_is_not_taken_for_the_futures():
     known = set(wordfreq.top_n_list("fr", 40_000))
     stems = {word[:-2] for word in known if word.endswith("rer") and {f"{word[:-2]}é", f"{word[:-2]}ait"} <= known}
+    stems.remove("par")  # "parait" is also a spelling of "paraît".
     tenses = {"a": "past", "ait": "past", "ez": "present", "era": "future", "erait": "conditional"}
     assert len(stems) > 30
     assert [stem + end for stem in stems for end, tense in tenses.items() if tense_by_form(stem + end) != tense] == []

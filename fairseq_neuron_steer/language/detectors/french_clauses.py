@@ -87,7 +87,10 @@ def _shows_as_finite(token: Token) -> bool:
     if word == "est":
         return token.pos_ in ("AUX", "VERB") or (token.is_lower and neighbour(token, -1) not in ("l'", "côte"))
     if word.endswith("ez"):
-        return (token.is_lower or opens_clause(token)) and word not in _NO_VERBS_IN_EZ and is_verb_form(word)
+        is_name = not token.is_lower and (
+            not opens_clause(token) or token.doc[token.i + 1 : token.i + 2].text.istitle()
+        )
+        return not is_name and word not in _NO_VERBS_IN_EZ and is_verb_form(word)
     if before is not None and before.norm_ in _ONLY_SUBJECTS and word not in SUBJECT_PRONOUNS | CLITICS:
         return _FINITE_SHAPE.fullmatch(word) is not None
     if feature(token, "VerbForm") == "Fin":
@@ -212,12 +215,12 @@ def subject_of(verb: Token) -> Token | None:
     if verb.norm_.endswith(ending) and not neighbour(verb, 1).startswith("-"):
         return verb.nbor(-len(clitics))
     parsed = children(predicate(verb), "nsubj", "nsubj:pass", "expl:subj")
-    parsed = [word for word in parsed if not is_joined(word) and word.norm_ not in CLITICS and not _is_oblique(word)]
-    if parsed:
-        return parsed[0]
+    parsed = [word for word in parsed if not is_joined(word) and word.norm_ not in CLITICS]
+    if direct := [word for word in parsed if not _is_oblique(word)]:
+        return direct[0]
     if neighbour(verb, 1).startswith("-") and pronoun(verb.nbor()) in SUBJECT_PRONOUNS:
         return verb.nbor()
-    return _subject_by_order(verb)
+    return _subject_by_order(verb) or next(iter(parsed), None)
 
 
 def _subject_by_order(verb: Token) -> Token | None:

@@ -87,7 +87,7 @@ def is_verb_form(word: str) -> bool:
     if word[-1] in "td":
         stems |= {word, f"{word[:-2]}gn", *(word[:-1] + letters for letters in ("ss", "s", "v"))}
     is_regular = word[-1] not in "td" and any(_is_listed(f"{each}er") and _is_listed(f"{each}é") for each in stems)
-    endings = ("ont", "ons", "ez") if word.endswith("ez") else ("ait", "eait", "aient")
+    endings = ("ait", "eait", "aient", *(("ont", "ons", "ent") if word.endswith("ez") else ()))
     return is_regular or any(_is_listed(each + ending) for each in stems for ending in endings)
 
 

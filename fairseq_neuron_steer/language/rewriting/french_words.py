@@ -6,9 +6,9 @@ import itertools
 import re
 from typing import TYPE_CHECKING
 
+from fairseq_neuron_steer.language.checks.vocabulary import wordset
 from fairseq_neuron_steer.language.detectors.french_clauses import CLITICS
 from fairseq_neuron_steer.language.detectors.parses import feature, neighbour
-from fairseq_neuron_steer.language.paraphrase.words import wordset
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
