@@ -149,7 +149,10 @@ def address_checks(data: Path, split: str) -> Iterator[Check]:
     yield Check("CoCoA-MT references", "de", ("informal", "formal"), gold)
     table = table.with_name(f"french.{table.name}")
     gold = []
-    for formal, informal in zip(*read_columns(table, ["formal", "informal"]), strict=True):
+    # The dev file has only the columns with marks.
+    columns = read_columns(table, [value + "_marked" * (split == "test") for value in ("formal", "informal")])
+    for row in zip(*columns, strict=True):
+        formal, informal = (re.sub(r"\[/?F\]", "", line) for line in row)
         gold += [(formal, "none")] if formal == informal else [(formal, "formal"), (informal, "informal")]
     yield Check("CoCoA-MT French references", "fr", ("informal", "formal"), gold)
     news = _half(data / "wmt19/newstest2019-src.eng.txt", data / "wmt19/newstest2019-ende-ref.de", split)

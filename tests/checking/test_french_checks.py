@@ -64,6 +64,7 @@ def judged(pair, wish, edited=None):
         (GONE, "feminine", "La directrice est parti.", "agreement"),
         (GONE, "plural", "Les directeurs sont partis.", None),
         (GONE, "plural", "Les directeur sont partis.", "agreement"),
+        (("The exam is hard.", "L'examen est difficile."), "plural", "Les examens sont difficile.", "agreement"),
         (HELP, "plural", "Les chanteurs aident l'infirmier.", None),
         (HELP, "plural", "Les chanteurs aide l'infirmier.", "attribute"),
         (HELP, "past", "Le chanteur a aidé l'infirmier.", None),

@@ -148,9 +148,11 @@ def _wrong_predicates(doc: Doc) -> Iterator[str]:
             continue
         word, wanted = next(following(etre), None), _ending_for(subject)
         # "Elle s'est lavé les mains" is right.
-        if word is None or wanted is None or {"se", "s'"} & set(before_clitics(verb)[1]):
+        if word is None or {"se", "s'"} & set(before_clitics(verb)[1]):
             continue
-        if (own := _ending_of(word)) is not None and own != wanted:
+        is_plural_subject = subject.norm_ in ("ils", "elles") or determiner_number(subject) == "plural"
+        lacks_plural = is_plural_subject and word.pos_ == "ADJ" and not word.norm_.endswith(("s", "x"))
+        if lacks_plural or (wanted is not None and _ending_of(word) not in (None, wanted)):
             yield _phrase(subject, word)
 
 
