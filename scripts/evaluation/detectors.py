@@ -1,4 +1,4 @@
-"""Measure the detectors against public labels, from raw text. Prints the table in docs/scoring.md.
+"""Measure the detectors against public labels, from raw text. Prints the figures of docs/scoring.md.
 
 python scripts/evaluation/detectors.py --data DIR [--split dev] [--lang fr] [--size sm] [--errors passive]
 """

@@ -10,6 +10,7 @@ from fairseq_neuron_steer.language.detectors import detect
 from fairseq_neuron_steer.language.detectors.french_verbs import tense_by_form
 from fairseq_neuron_steer.language.french_tokens import tokenise
 from fairseq_neuron_steer.language.pipelines import load_pipeline
+from fairseq_neuron_steer.language.scoring import score
 from scripts.evaluation.detectors import evaluate, french_checks
 from tests.support import DATA, public_data
 
@@ -134,3 +135,14 @@ def test_words_are_cut_at_clitics_and_no_text_is_lost():
 def test_french_passives_reach_an_f1_of_09_against_the_treebank():
     public_data("ud/fr_gsd-ud-test.conllu")
     assert evaluate(next(french_checks(DATA, "test")))["passive"].f1 >= 0.9
+
+
+def test_score_checks_french_edits_and_parses_each_line_once(monkeypatch):
+    pipeline = load_pipeline("fr", ["ner", "lemmatizer"])
+    parsed, pipe = [], pipeline.pipe
+    monkeypatch.setattr(pipeline, "pipe", lambda batch: parsed.extend(batch) or pipe(batch))
+    plain = ["Le chef aide le client.", "La porte est grande.", "Il pleut."]
+    edited = ["Le chef aidait le client.", "Les portes étaient grandes.", "Il pleut."]
+    report = score(edited, "fr", ["past"], baseline=plain)
+    assert report.counts == {"past": 2} and [failure.line for failure in report.failures] == [2]
+    assert sorted(parsed) == sorted({*plain, *edited})
