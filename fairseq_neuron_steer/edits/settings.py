@@ -177,7 +177,7 @@ class SteeringSettings(_Settings):
     patch: Any = _setting("patch-neurons", "give these the values that they have on the donor line", (), **_NEURONS)
     inline: bool = _setting("steer-inline", "a line may start with its own settings and a tab: feminine=1@2", False)
     any_model: bool = _setting(
-        "steer-any-model", "accept files made for another model, such as a fine-tuned copy, or language", False
+        "steer-any-model", "accept files for another model or target language, as for a fine-tuned copy", False
     )
 
     def __post_init__(self) -> None:
