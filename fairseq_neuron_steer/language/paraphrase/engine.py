@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from spacy.language import Language
     from spacy.tokens import Doc
 
-TARGETS = ("passive", "noun-phrase", "past", "present", "singular", "plural", "feminine", "masculine")
+TARGETS = (
+    *("passive", "noun-phrase", "past", "present", "future", "singular", "plural", "feminine", "masculine"),
+    *("negative", "question"),
+)
 
 MAX_WORDS = 120
 _MAX_CHARACTERS = 1000
@@ -71,19 +74,33 @@ def paraphrase(
     return _stream(iter(lines), _rule(to, nouns), fluency)
 
 
+def paraphrase_of(doc: Doc, to: str) -> Paraphrase:
+    """For a sentence that is parsed already, with lemmas. One that would need a language model is skipped."""
+    try:
+        next(_apply(_rule(to, Nominalisations()), doc))
+    except StopIteration as finished:
+        return Paraphrase(doc.text, finished.value)
+    except Skip as reason:
+        return Paraphrase(doc.text, skipped=str(reason))
+    return Paraphrase(doc.text, skipped="it needs a language model")
+
+
 def _rule(to: str, nouns: Nominalisations) -> Rule:
     # Imported here because lemminflect imports spaCy, which takes seconds.
-    from fairseq_neuron_steer.language.paraphrase import noun_phrase, subject, tense, voice
+    from fairseq_neuron_steer.language.paraphrase import mood, noun_phrase, subject, tense, voice
 
     rules: dict[str, Rule] = {
         "passive": voice.to_passive,
         "noun-phrase": partial(noun_phrase.to_noun_phrase, nouns=nouns),
         "past": tense.to_past,
         "present": tense.to_present,
+        "future": tense.to_future,
         "singular": subject.to_singular,
         "plural": subject.to_plural,
         "feminine": subject.to_feminine,
         "masculine": subject.to_masculine,
+        "negative": mood.to_negative,
+        "question": mood.to_question,
     }
     return rules[to]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from fairseq_neuron_steer.language.paraphrase.draft import Skip
-from fairseq_neuron_steer.language.paraphrase.words import full_form, inflect, wordset
+from fairseq_neuron_steer.language.paraphrase.words import full_form, inflect, verb_lemma, wordset
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -45,6 +45,11 @@ def previous(token: Token) -> Token:
 def finite_verb(verb: Token) -> Token:
     """The word of a verb group that carries tense and agreement: the first auxiliary, or else the verb."""
     return next((each for each in verb.lefts if each.dep_ in AUXILIARIES), verb)
+
+
+def is_auxiliary(finite: Token, verb: Token) -> bool:
+    """Whether it opens a question and takes "not" by itself, with no "do"."""
+    return finite != verb or verb_lemma(finite) == "be"
 
 
 def subject_of(verb: Token) -> Token | None:

@@ -1,4 +1,4 @@
-"""Every finite verb of a sentence into the past, or into the present."""
+"""Every finite verb of a sentence into the past or the present; or its main clause into the future."""
 
 from __future__ import annotations
 
@@ -28,14 +28,60 @@ _CLAUSES = wordset("ROOT ccomp advcl relcl conj parataxis csubj acl pcomp")
 
 
 def to_past(doc: Doc) -> str:
-    return _retensed(doc, past=True)
+    return _retensed(doc, past=True).text()
 
 
 def to_present(doc: Doc) -> str:
-    return _retensed(doc, past=False)
+    return _retensed(doc, past=False).text()
 
 
-def _retensed(doc: Doc, past: bool) -> str:
+def to_future(doc: Doc) -> str:
+    """The other clauses are then in the present: "She will leave when it rains"."""
+    root, *more = syntax.roots(doc)
+    finite = finite_verb(root)
+    if full_form(finite) in {"will", "shall"} or (root.lower_ == "going" and child(root, "xcomp")):
+        raise Skip("already future")
+    if more:
+        raise Skip("more than one sentence")
+    is_past = finite.tag_ == "VBD"
+    _check_main_verb(root, not is_past)
+    draft = _retensed(doc, past=False) if is_past else Draft(doc)
+    for verb in (root, *root.conjuncts):
+        if verb.pos_ in {"VERB", "AUX"} and finite_verb(verb).tag_ in {"VBZ", "VBP", "VBD"}:
+            _put_will(verb, draft)
+    return draft.text()
+
+
+def _put_will(verb: Token, draft: Draft) -> None:
+    finite, subject = finite_verb(verb), syntax.subject_of(verb)
+    lemma = verb_lemma(finite)
+    if subject is None or verb.lower_ == "got":
+        raise Skip("unsure which verbs are finite")
+    is_inverted = finite.i < subject.i and not child(verb, "expl")
+    # "Has sold" and "is selling" are "will sell", as "does sell" is.
+    is_simple = finite != verb and len(syntax.children(verb, *syntax.AUXILIARIES)) == 1 and finite.dep_ == "aux"
+    following = [token for token in verb.doc[finite.i + 1 : finite.i + 2] if syntax.is_negation(token)]
+    draft.remove(following)
+    will = "will" if not following else "will not" if following[0].lower_ == "not" else "won't"
+    if is_simple:
+        draft.respell(finite, will)
+        draft[verb] = verb_lemma(verb)
+        return
+    # "Has been sold" is "will be sold".
+    been = next((token for token in syntax.children(verb, "auxpass") if token.lower_ in {"been", "being"}), None)
+    draft.remove([been] if been else [])
+    infinitive = "be" if been else lemma
+    if not is_inverted:
+        draft.respell(finite, f"{will} {infinitive}")
+    elif syntax.is_auxiliary(finite, verb):
+        draft.respell(finite, will)
+        last = verb.doc[syntax.extent(subject)[1] - 1]
+        draft[last] = f"{draft[last]} {infinitive}"
+    else:
+        raise Skip("unusual word order")
+
+
+def _retensed(doc: Doc, past: bool) -> Draft:
     for root in syntax.roots(doc):
         _check_main_verb(root, past)
     if (_NOT_PAST if past else _NOT_PRESENT).search(doc.text.lower().replace("’", "'")):
@@ -50,7 +96,7 @@ def _retensed(doc: Doc, past: bool) -> str:
             raise Skip("unsure which verbs are finite")
     if any(draft[finite_verb(root)] == finite_verb(root).text for root in syntax.roots(doc)):
         raise Skip("the verb is the same in both tenses")
-    return draft.text()
+    return draft
 
 
 def _check_main_verb(root: Token, past: bool) -> None:
