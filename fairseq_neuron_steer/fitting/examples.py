@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from fairseq_neuron_steer.analysis.examples import Example, refuse_unknown
+from fairseq_neuron_steer.edits.interventions import Aims
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import located
 from fairseq_neuron_steer.files.progress import progress
@@ -24,6 +25,8 @@ class SoftTarget:
     """At each token of the target, the decoder should give `shares` [tokens, n] to the ids `choices`, its own first."""
 
     example: Example
+    # The edits that the model has already.
+    aims: Aims
     choices: Tensor
     shares: Tensor
 
@@ -43,7 +46,7 @@ def soft_targets(model: Translator, examples: Sequence[Example]) -> list[SoftTar
     It reads the paraphrase for this, or else the source. Against those shares, a token that the edit
     need not change has no gradient, which keeps the edit small and makes it learn faster.
     """
-    forcing = TeacherForcing(model.engine)
+    forcing, aims = TeacherForcing(model.engine), {e: model.plan.aims(e.source) for e in examples}
     wanted = _given_translations(model, forcing, examples)
     waiting = {example: example.paraphrase for example in examples if example.paraphrase and example not in wanted}
     targets: dict[Example, SoftTarget] = {}
@@ -54,16 +57,16 @@ def soft_targets(model: Translator, examples: Sequence[Example]) -> list[SoftTar
         if "alternatives" in best and len(forcing.dictionary) > 2 * _CHOICES:
             own = wanted[example][:, None], best["positional_scores"][:, None]
             targets[example] = SoftTarget(
-                example, *_choices(*own, best["alternatives"].T, best["alternative_scores"].T)
+                example, aims[example], *_choices(*own, best["alternatives"].T, best["alternative_scores"].T)
             )
-    drafts = [SoftTarget(e, wanted[e][:, None], torch.ones(len(wanted[e]), 1)) for e in examples if e not in targets]
+    drafts = [SoftTarget(e, aims[e], wanted[e][:, None], torch.ones(len(wanted[e]), 1)) for e in examples if e not in targets]
     for batch in progress(list(batches_of(drafts)), "reading", unit="batch"):
         requests = list(model.requests([draft.example.paraphrase or draft.example.source for draft in batch]))
         pieces = forcing.read(requests, [draft.tokens for draft in batch])
         found = zip(*(_read_choices(*piece) for piece in pieces), strict=True)
         choices, shares = (torch.cat(parts).split([len(draft.tokens) for draft in batch]) for parts in found)
         targets |= {
-            draft.example: SoftTarget(draft.example, *own) for draft, *own in zip(batch, choices, shares, strict=True)
+            draft.example: SoftTarget(draft.example, draft.aims, *own) for draft, *own in zip(batch, choices, shares, strict=True)
         }
     return [targets[example] for example in examples]
 

@@ -39,32 +39,3 @@ def assess(model: Translator, steering: Steering, held: Sequence[Example]) -> di
         "unchanged": sum(map(str.__eq__, plain[len(held) :], edited[len(held) :])),
         "example": [" ".join(sources[shown].words), before[shown], after[shown]],
     }
-
-
-def summary(steering: Steering) -> str:
-    """What `fit` noted in the file, for people."""
-    notes, total = steering.notes, steering.ranking.order.size
-    written = int(steering.tensors["neurons"].sum()) if "neurons" in steering.tensors else total
-    lines = [f"{steering.method} edit of {written} of {total} neurons, from {notes['pairs']} pairs"]
-    if "step" in notes:
-        place = "past the wanted mean" if steering.method == "clamp" else "added"
-        lines.append(f"step: {notes['step']:g} times the difference between the means, {place}")
-        if not notes["acts"]:
-            lines.append("no step that was tried made the wanted translations the likelier ones; try --method gated")
-    elif "held_back" in notes:
-        lines += _held_back_lines(notes["held_back"])
-    else:
-        lines.append("too few pairs to hold any back, so the edit is untested; a few hundred make a good one")
-    return "\n".join(lines)
-
-
-def _held_back_lines(held: Mapping[str, Any]) -> list[str]:
-    lines = [
-        f"on {held['pairs']} held-back pairs, plain -> edited:",
-        "  chrF against the wanted translation  {:.1f} -> {:.1f}".format(*held["chrf"]),
-        "  exactly the wanted translation       {} -> {}".format(*held["exact"]),
-    ]
-    if held["paraphrases"]:
-        lines.append(f"  --to sentences translated as before  {held['unchanged']} of {held['paraphrases']}")
-    labels = ("source", "plain ", "edited")
-    return lines + [f"  {label}  {text}" for label, text in zip(labels, held.get("example", ()), strict=False)]

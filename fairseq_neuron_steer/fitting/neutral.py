@@ -14,11 +14,10 @@ import torch
 from torch import Tensor
 
 from fairseq_neuron_steer.edits.settings import RecordSettings
-from fairseq_neuron_steer.files.lines import read_lines
+from fairseq_neuron_steer.fitting.packaged import packaged_lines, readable
 from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 from fairseq_neuron_steer.translator import Translator
 
-_NEUTRAL_TEXT = Path(__file__).parent / "data" / "neutral.en"
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ class NeutralStates:
 
 def packaged_neutral_text(model: Translator) -> list[Sentence]:
     """The package's English lines, as far as the model has their words."""
-    found = model.sentences(read_lines(_NEUTRAL_TEXT), overlong=Overlong.SKIP)
-    return [sentence for sentence in found if sentence.ids and model.src_dict.unk() not in sentence.ids]
+    return readable(model, packaged_lines("neutral.en"))
 
 
 def states_of(model: Translator, sentences: Sequence[Sentence], site: str) -> list[Tensor]:

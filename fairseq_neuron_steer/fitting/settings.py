@@ -12,6 +12,8 @@ from fairseq_neuron_steer.language.checks.attributes import RULES
 
 LEARNED_METHODS = ("gated", "vector")
 MEAN_METHODS = ("mean-diff", "clamp")
+# A ready file's name that is not an attribute's.
+_SPARSE = "passive2active-sparse"
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,13 @@ class FitSettings:
         methods = (*LEARNED_METHODS, *MEAN_METHODS)
         if self.method not in methods:
             raise UserError(f"--method: '{self.method}' is not one of {', '.join(methods)}")
+        if self.attribute == _SPARSE:
+            object.__setattr__(self, "attribute", _SPARSE.partition("-")[0])
+            object.__setattr__(self, "neurons", self.neurons or "1%")
         if self.attribute not in (None, *RULES):
             raise UserError(
-                f"--attribute: '{self.attribute}' has no checks; choose from {', '.join(RULES)}, or drop it"
+                f"--attribute: '{self.attribute}' has no recipe or checks; choose from {', '.join(RULES)}, "
+                "or drop it and give --pairs"
             )
         with located("--site"):
             object.__setattr__(self, "site", site_name(self.site))
@@ -45,6 +51,16 @@ class FitSettings:
             raise UserError("--epochs must be at least 1")
         if not 0 <= self.seed < 2**63:
             raise UserError(f"--seed: {self.seed} is not a seed; give a whole number from 0")
+
+    def check_text(self, has_text: bool, has_beside: bool) -> None:
+        if has_text and self.attribute is None:
+            raise UserError(f"--text needs an --attribute to make pairs for; choose from {', '.join(RULES)}")
+        if has_text and self.method != "gated":
+            raise UserError(
+                f"--text makes a gated edit; for --method {self.method}, make --pairs with neuron-steer paraphrase"
+            )
+        if has_beside and not has_text:
+            raise UserError("--beside needs pairs that are made under the other edit; add --attribute and --text")
 
     def check_inputs(self, has_translations: bool, has_neutral: bool, has_ranking: bool = False) -> None:
         if has_ranking and self.method not in MEAN_METHODS:

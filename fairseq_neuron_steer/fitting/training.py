@@ -17,6 +17,7 @@ from fairseq_neuron_steer.edits.interventions import Edit, Intervention
 from fairseq_neuron_steer.edits.methods import METHODS
 from fairseq_neuron_steer.edits.model_info import ENCODER_SITES
 from fairseq_neuron_steer.engine.gradients import Trainers, gradients_on
+from fairseq_neuron_steer.engine.requests import Request
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.fitting.examples import SoftTarget, batches_of
@@ -60,7 +61,7 @@ class Training:
         settings: FitSettings,
     ) -> None:
         self._trainers, self._targets, self._held, self._settings = Trainers(model.engine), targets, held, settings
-        self._model, self._neurons = model, torch.ones(model.info.shape(settings.site), dtype=torch.bool)
+        self._neurons = torch.ones(model.info.shape(settings.site), dtype=torch.bool)
         self._chance = random.Random(settings.seed)
         self._scores = shortlist_softmax(self._trainers, *_wanted([*targets, *held]))
 
@@ -149,7 +150,7 @@ class Training:
     def _divergence(
         self, part: Sequence[tuple[SoftTarget, frozenset[int] | None]], tensors: Mapping[str, Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
-        batch, words = zip(*part, strict=True)
+        batch = [target for target, _ in part]
         method, site = METHODS[self._settings.method], self._settings.site
         # A recurrent decoder brings each layer a step at a time.
         seen: dict[int, list[tuple[Tensor, Tensor]]] = {}
@@ -158,9 +159,8 @@ class Training:
             seen.setdefault(layer, []).append((hidden.detach(), editable))
             return method.change({key: tensor[layer] for key, tensor in tensors.items()}, hidden, editable)
 
-        fitted = {Intervention(0, site, self._neurons, 1.0, Edit("fitted", change, site)): Aim(1.0)}
-        given = zip(self._model.requests([target.example.source for target in batch]), words, strict=True)
-        requests = [aimed_at(replace(request, aims={**request.aims, **fitted}), own) for request, own in given]
+        fitted = Intervention(0, site, self._neurons, 1.0, Edit("fitted", change, site))
+        requests = [Request(target.example.source, {**target.aims, fitted: Aim(1.0, own)}) for target, own in part]
         features = self._trainers.forcing.features(requests, [target.tokens for target in batch])
         choices, shares = (tensor.to(features.device) for tensor in _wanted(batch))
         scores, is_listed = self._scores(features, choices)

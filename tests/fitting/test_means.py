@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import pearsonr
 
 from fairseq_neuron_steer.fitting.fitter import fit
-from fairseq_neuron_steer.fitting.held_back import summary
+from fairseq_neuron_steer.fitting.summary import summary
 
 
 @pytest.fixture(scope="module")

@@ -54,8 +54,6 @@ def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Ma
         neutral += _skipped(results, "the subject is named")
     if attribute in ("past", "present"):
         neutral += [line for line in _skipped(results, "the main verb is a modal") if _FUTURE.search(line)]
-    if attribute == "future":
-        neutral += [made for _, made in sides]
     pairs = [Pair(*both) for both in sides]
     return _material([*pairs, *varied(pairs, chance, passive=_PASSIVE_SHARE)], neutral, results[: len(sentences)], chance)
 

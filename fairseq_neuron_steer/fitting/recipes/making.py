@@ -1,57 +1,92 @@
-"""A recipe's pairs, translated by the model, and kept where the translation is what was wanted."""
+"""From plain English to all that an edit is trained and tested on."""
 
 from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.pairs import Pair
-from fairseq_neuron_steer.fitting.frozen_model import greedy, quantised
-from fairseq_neuron_steer.fitting.recipes.recipe import Recipe
-from fairseq_neuron_steer.language.checks import judge
-from fairseq_neuron_steer.language.checks.attributes import RULES
-from fairseq_neuron_steer.language.checks.case import Wish
-from fairseq_neuron_steer.language.checks.fault import UNKNOWN
-from fairseq_neuron_steer.language.checks.meaning import Meaning
-from fairseq_neuron_steer.language.detectors import detect
+from fairseq_neuron_steer.fitting.packaged import packaged_lines
+from fairseq_neuron_steer.fitting.recipes.catalogue import RECIPES
+from fairseq_neuron_steer.fitting.recipes.teacher import Teacher
+from fairseq_neuron_steer.fitting.recipes.text import sampled_sentences
 from fairseq_neuron_steer.language.languages import short_code
-from fairseq_neuron_steer.text.sentences import Overlong
+from fairseq_neuron_steer.language.pipelines import refuse_other_language, require_pipeline
+from fairseq_neuron_steer.modeling.saved_task import task_settings
 from fairseq_neuron_steer.translator import Translator
 
+FEWEST_USABLE = 50
+_FEWEST_KEPT = 50
+_TEST_SHARE, _MOST_TESTED = 0.1, 150
+# Training costs by the word.
+_MOST_WORDS = 50_000
+_SHARE_BESIDE = 0.4
 
-class Teacher:
-    """The model, under any edits that it has, as the source of wanted translations."""
 
-    def __init__(self, model: Translator) -> None:
-        self._model, self._lang = quantised(model), short_code(model.target_lang)
-        self._translations: dict[str, str] = {}
+@dataclass(frozen=True)
+class Made:
+    """`pairs` holds those of the plain model first, and then those of the model under each other edit."""
 
-    def translate(self, lines: Sequence[str]) -> list[str]:
-        new = [line for line in dict.fromkeys(lines) if line not in self._translations]
-        results = greedy(self._model, list(self._model.sentences(new, overlong=Overlong.SKIP)))
-        self._translations |= {line: "" if each.cut_off else each.text for line, each in zip(new, results, strict=True)}
-        return [self._translations[line] for line in lines]
+    pairs: dict[Translator, list[Pair]]
+    neutral: list[str]
+    test: list[str]
+    notes: dict[str, int]
 
-    def taught(self, pairs: Sequence[Pair], attribute: str, recipe: Recipe) -> list[Pair]:
-        """The pairs that have a sound translation with the attribute, each with that translation."""
-        if recipe.rewrite:
-            wanted = recipe.rewrite(pairs, attribute, self.translate, self._lang)
-        else:
-            wanted = list(self.translate([str(pair.paraphrase) for pair in pairs]))
-        meaning = Meaning("en", self._lang)
-        sound = [
-            replace(pair, translation=text)
-            for pair, text in zip(pairs, wanted, strict=True)
-            if text and UNKNOWN not in text and not any(meaning.against_source(pair.paraphrase or pair.source, text))
-        ]
-        # A rule has put the attribute there; or else nothing can tell whether it is there.
-        if recipe.rewrite or judge.why_unable([Wish(attribute)], "en", self._lang):
-            return sound
-        return self._with_attribute(sound, attribute)
 
-    def _with_attribute(self, pairs: Sequence[Pair], attribute: str) -> list[Pair]:
-        value = RULES[attribute].value
-        labels = detect([str(pair.translation) for pair in pairs], self._lang, value)[value]
-        return list(itertools.compress(pairs, labels))
+def made_from_text(
+    model: Translator,
+    lines: Iterable[str],
+    name: str,
+    attribute: str,
+    given: Sequence[Pair],
+    beside: Sequence[Translator],
+    chance: random.Random,
+) -> Made:
+    """The user's own pairs are filtered too, unless they come with a translation."""
+    recipe = RECIPES[attribute]
+    _refuse_unfit(model, attribute)
+    sentences = sampled_sentences(lines, chance)
+    refuse_other_language(sentences, "en", name, "give English text")
+    tested = min(_MOST_TESTED, int(_TEST_SHARE * len(sentences)))
+    material = recipe.material(sentences[tested:], attribute, chance)
+    if material.usable + len(given) < FEWEST_USABLE:
+        raise UserError(
+            f"{name}: {material.usable} of its {len(sentences)} sentences can be used for {attribute}, and "
+            f"{FEWEST_USABLE} are needed; give more text (a thousand lines do well), or add --pairs"
+        )
+    own = [pair for pair in given if pair.translation is None and not recipe.rewrite]
+    candidates = list(dict.fromkeys([*own, *_within(material.pairs, _MOST_WORDS)]))
+    groups: dict[Translator, list[Pair]] = {each: [] for each in (model, *beside)}
+    for pair in candidates:
+        groups[chance.choice(beside) if beside and chance.random() < _SHARE_BESIDE else model].append(pair)
+    kept = {each: Teacher(each).taught(pairs, attribute, recipe) for each, pairs in groups.items()}
+    kept[model] += [pair for pair in given if pair.translation is not None or recipe.rewrite]
+    if (count := sum(map(len, kept.values()))) < _FEWEST_KEPT:
+        raise UserError(
+            f"the model translates only {count} of {len(candidates)} pairs soundly and as {attribute} asks, and "
+            f"{_FEWEST_KEPT} are needed; give more text, or wanted translations with --pairs and --target"
+        )
+    notes = {"sentences": len(sentences), "usable": material.usable, "made": len(candidates)}
+    return Made(kept, material.neutral, [*packaged_lines("test.en"), *sentences[:tested]], notes)
+
+
+def _refuse_unfit(model: Translator, attribute: str) -> None:
+    source, target = short_code(task_settings(model.task).source_lang), short_code(model.target_lang)
+    if source != "en":
+        raise UserError(f"--text needs a model that reads English ('en'), and this one reads '{source}'; give --pairs")
+    require_pipeline("en")
+    if RECIPES[attribute].rewrite:
+        if target not in ("de", "fr"):
+            raise UserError(
+                f"English does not show {attribute}, and there are rules for it only in de and fr, not in '{target}'; "
+                "give wanted translations with --pairs and --target, without --text"
+            )
+        require_pipeline(target)
+
+
+def _within(pairs: Sequence[Pair], words: int) -> list[Pair]:
+    totals = itertools.accumulate(len(pair.source.split()) for pair in pairs)
+    return [pair for pair, total in zip(pairs, totals, strict=True) if total <= words]

@@ -1,0 +1,65 @@
+"""From examples to a trained edit."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from fairseq_neuron_steer.analysis.examples import Example, held_back
+from fairseq_neuron_steer.edits.ranking import Ranking
+from fairseq_neuron_steer.edits.steering import Steering
+from fairseq_neuron_steer.fitting.examples import soft_targets
+from fairseq_neuron_steer.fitting.learners import GatedLearner, VectorLearner
+from fairseq_neuron_steer.fitting.neutral import NeutralStates, packaged_neutral_text, states_of
+from fairseq_neuron_steer.fitting.recipes.recipe import some
+from fairseq_neuron_steer.fitting.selection import Selection
+from fairseq_neuron_steer.fitting.settings import FitSettings
+from fairseq_neuron_steer.fitting.training import Training
+from fairseq_neuron_steer.text.sentences import Sentence
+from fairseq_neuron_steer.translator import Translator
+
+_HELD_SHARE = 0.1
+_MOST_HELD = 32
+_SENTENCES_FOR_STATISTICS = 80
+# Their activations stay in memory.
+_MOST_PARAPHRASES, _MOST_NEUTRAL_LINES = 1000, 3000
+_NEUTRAL_SHARE_BESIDE = 0.25
+
+
+def learned(
+    examples: Mapping[Translator, Sequence[Example]], neutral: Sequence[Sentence], count: int | None, settings: FitSettings
+) -> tuple[Steering, list[Example]]:
+    """The edit, and the examples that were held back. Each model after the first is that one under another edit."""
+    model, *others = examples
+    chance = random.Random(settings.seed)
+    training, held = held_back(examples[model], _HELD_SHARE, _MOST_HELD)
+    targets = soft_targets(model, [*held, *training])
+    targets += [target for each in others for target in soft_targets(each, examples[each])]
+    sample = states_of(model, [example.source for example in training[:_SENTENCES_FOR_STATISTICS]], settings.site)
+    spared = None
+    if settings.method == "gated":
+        lines = some(neutral, _MOST_NEUTRAL_LINES, chance)
+        lines += _paraphrases(training)[:_MOST_PARAPHRASES]
+        readers = [chance.choice(others) if others and chance.random() < _NEUTRAL_SHARE_BESIDE else model for _ in lines]
+        own = ((each, [line for line, reader in zip(lines, readers, strict=True) if reader is each]) for each in examples)
+        spared = NeutralStates(
+            [states for each, sentences in own for states in states_of(each, sentences, settings.site)],
+            states_of(model, [] if neutral else packaged_neutral_text(model), settings.site),
+            states_of(model, _paraphrases(held), settings.site),
+        )
+        for states in (spared.known, spared.presumed):
+            sample += some(states, _SENTENCES_FOR_STATISTICS, chance)
+    tokens = torch.cat(sample, dim=1).float()
+    learner = GatedLearner(tokens, torch.Generator().manual_seed(settings.seed)) if spared else VectorLearner(tokens)
+    selection = Selection(learner.spread, count)
+    trained = Training(model, targets[len(held) :], targets[: len(held)], settings).run(learner, selection, spared)
+    tensors = trained.tensors if count is None else trained.tensors | {"neurons": selection.kept}
+    ranking = Ranking.from_scores(trained.importance.cpu().numpy(), settings.site, model.info.fingerprint, "saliency")
+    on_cpu = {key: tensor.cpu() for key, tensor in tensors.items()}
+    return Steering(settings.method, on_cpu, ranking, {"steps": trained.steps}), held
+
+
+def _paraphrases(examples: Sequence[Example]) -> list[Sentence]:
+    return [example.paraphrase for example in examples if example.paraphrase is not None]
