@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import argparse
-from random import Random
 
 from fairseq_neuron_steer.cli.model_options import add_model_options, load_model
 from fairseq_neuron_steer.cli.options import add_encoding, positive_int
@@ -11,9 +10,8 @@ from fairseq_neuron_steer.files.lines import input_name, read_lines
 from fairseq_neuron_steer.files.output import refuse_overwriting, replacing
 from fairseq_neuron_steer.files.pairs import Pair, read_pairs
 from fairseq_neuron_steer.files.tables import find_header
-from fairseq_neuron_steer.fitting.recipes.text import sampled_sentences
-from fairseq_neuron_steer.language.checks.attributes import RULES
 from fairseq_neuron_steer.fitting.settings import LEARNED_METHODS, MEAN_METHODS, FitSettings
+from fairseq_neuron_steer.language.checks.attributes import RULES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -59,14 +59,17 @@ def soft_targets(model: Translator, examples: Sequence[Example]) -> list[SoftTar
             targets[example] = SoftTarget(
                 example, aims[example], *_choices(*own, best["alternatives"].T, best["alternative_scores"].T)
             )
-    drafts = [SoftTarget(e, aims[e], wanted[e][:, None], torch.ones(len(wanted[e]), 1)) for e in examples if e not in targets]
+    drafts = [
+        SoftTarget(e, aims[e], wanted[e][:, None], torch.ones(len(wanted[e]), 1)) for e in examples if e not in targets
+    ]
     for batch in progress(list(batches_of(drafts)), "reading", unit="batch"):
         requests = list(model.requests([draft.example.paraphrase or draft.example.source for draft in batch]))
         pieces = forcing.read(requests, [draft.tokens for draft in batch])
         found = zip(*(_read_choices(*piece) for piece in pieces), strict=True)
         choices, shares = (torch.cat(parts).split([len(draft.tokens) for draft in batch]) for parts in found)
         targets |= {
-            draft.example: SoftTarget(draft.example, draft.aims, *own) for draft, *own in zip(batch, choices, shares, strict=True)
+            draft.example: SoftTarget(draft.example, draft.aims, *own)
+            for draft, *own in zip(batch, choices, shares, strict=True)
         }
     return [targets[example] for example in examples]
 

@@ -29,7 +29,10 @@ _NEUTRAL_SHARE_BESIDE = 0.25
 
 
 def learned(
-    examples: Mapping[Translator, Sequence[Example]], neutral: Sequence[Sentence], count: int | None, settings: FitSettings
+    examples: Mapping[Translator, Sequence[Example]],
+    neutral: Sequence[Sentence],
+    count: int | None,
+    settings: FitSettings,
 ) -> tuple[Steering, list[Example]]:
     """The edit, and the examples that were held back. Each model after the first is that one under another edit."""
     model, *others = examples
@@ -42,8 +45,12 @@ def learned(
     if settings.method == "gated":
         lines = some(neutral, _MOST_NEUTRAL_LINES, chance)
         lines += _paraphrases(training)[:_MOST_PARAPHRASES]
-        readers = [chance.choice(others) if others and chance.random() < _NEUTRAL_SHARE_BESIDE else model for _ in lines]
-        own = ((each, [line for line, reader in zip(lines, readers, strict=True) if reader is each]) for each in examples)
+        readers = [
+            chance.choice(others) if others and chance.random() < _NEUTRAL_SHARE_BESIDE else model for _ in lines
+        ]
+        own = (
+            (each, [line for line, reader in zip(lines, readers, strict=True) if reader is each]) for each in examples
+        )
         spared = NeutralStates(
             [states for each, sentences in own for states in states_of(each, sentences, settings.site)],
             states_of(model, [] if neutral else packaged_neutral_text(model), settings.site),

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from fairseq_neuron_steer.edits.settings import RecordSettings
 from fairseq_neuron_steer.fitting.packaged import packaged_lines, readable
-from fairseq_neuron_steer.text.sentences import Overlong, Sentence
+from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
-
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -21,7 +21,7 @@ from fairseq_neuron_steer.engine.requests import Request
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.progress import progress
 from fairseq_neuron_steer.fitting.examples import SoftTarget, batches_of
-from fairseq_neuron_steer.fitting.frozen_model import aimed_at, shortlist_softmax
+from fairseq_neuron_steer.fitting.frozen_model import shortlist_softmax
 from fairseq_neuron_steer.fitting.learners import Learner
 from fairseq_neuron_steer.fitting.neutral import NeutralStates
 from fairseq_neuron_steer.fitting.regulariser import Regulariser

@@ -1,61 +1,72 @@
-"""Fit the ready steering files of t5-small.
+"""Fit every ready steering file, each with one `neuron-steer fit` command.
 
-python scripts/ready_files/build.py --data DIR [--output DIR] [NAME ...]
+python scripts/ready_files/build.py --data DIR [--output DIR] [FOLDER/NAME ...]
 """
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
-from contextlib import nullcontext
-from functools import partial
+import shlex
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
-from ready_address import to_address
-from ready_gender import to_gender
-from ready_pairs import Corpora, Material
+from corpora import fitting_text
 
 from fairseq_neuron_steer.files.errors import failures_reported
-from fairseq_neuron_steer.fitting.fitter import fit
-from fairseq_neuron_steer.fitting.held_back import summary
-from fairseq_neuron_steer.translator import Translator
 
-MODEL = "google-t5/t5-small"
-
-# For each file, its training data and the settings that are not fit's defaults.
-RECIPES: dict[str, tuple[Callable[[Corpora], Material], dict[str, object]]] = {
-    "passive2active": (Corpora.to_active, {"epochs": 2}),
-    "passive2active-sparse": (Corpora.to_active_sparsely, {"epochs": 2, "neurons": "1%"}),
-    "active2passive": (Corpora.to_passive, {"epochs": 3}),
-    "informal": (partial(to_address, name="informal"), {"epochs": 3}),
-    "formal": (partial(to_address, name="formal"), {"epochs": 2}),
-    "feminine": (partial(to_gender, name="feminine"), {}),
-    "masculine": (partial(to_gender, name="masculine"), {"epochs": 2}),
-    **{name: (partial(Corpora.to_form, name=name), {}) for name in ("past", "present", "singular", "plural")},
+FOLDERS = {
+    "t5-small": "--model google-t5/t5-small",
+    "t5-small-fr": "--model google-t5/t5-small -t fr",
+    "t5-base": "--model google-t5/t5-base",
 }
-# Files that are fitted while another is at work.
-FITTED_BESIDE = {"informal": "passive2active"}
+_VOICE = "passive2active active2passive"
+_TENSE = "past present future"
+_NUMBER = "singular plural"
+_GENDER = "feminine masculine"
+# In order, with the files that each is fitted beside: of any two, the later one learns to combine with the earlier.
+FILES = {
+    **{f"t5-small/{name}": "" for name in (*_VOICE.split(), "passive2active-sparse")},
+    **{f"t5-small/{name}": _VOICE for name in _TENSE.split()},
+    **{f"t5-small/{name}": f"{_VOICE} {_TENSE}" for name in _NUMBER.split()},
+    **{f"t5-small/{name}": f"{_VOICE} {_TENSE} {_NUMBER}" for name in _GENDER.split()},
+    **{f"t5-small/{name}": f"{_VOICE} {_TENSE} plural feminine" for name in ("informal", "formal")},
+    **{f"t5-small-fr/{name}": "" for name in ("informal", "formal")},
+    "t5-base/passive2active": "",
+    **{f"t5-base/{name}": "passive2active" for name in ("informal", "formal", "feminine")},
+}
+# The paper's own pairs, as the columns to fit from and to.
+_PAPERS_PAIRS = {"passive2active": ("paraphrase", "sentence"), "active2passive": ("sentence", "paraphrase")}
+
+
+def command(file: str, data: Path, text: Path, output: Path) -> list[str]:
+    folder, name = file.split("/")
+    words = ["fit", *FOLDERS[folder].split(), "--attribute", name, "--text", text, "--output", output / f"{file}.pt"]
+    if columns := _PAPERS_PAIRS.get(name.partition("-")[0]):
+        table = data / "minimal_paraphrases/active_passive.train.tsv"
+        words += ["--pairs", table, "--from", columns[0], "--to", columns[1]]
+    for other in FILES[file].split():
+        words += ["--beside", output / folder / f"{other}.pt"]
+    return list(map(str, words))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True, help="the public data, laid out as in docs/ready-files.md")
-    parser.add_argument("--output", type=Path, default=Path(__file__).parents[2] / "user_dir_examples/t5-small")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(RECIPES)}")
+    parser.add_argument("--data", type=Path, required=True, help="the public data, laid out as in docs/data.md")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parents[2] / "user_dir_examples")
+    parser.add_argument("files", nargs="*", metavar="FOLDER/NAME", help=f"default: all of {', '.join(FILES)}")
     args = parser.parse_args()
-    if unknown := [name for name in args.names if name not in RECIPES]:
+    if unknown := [file for file in args.files if file not in FILES]:
         parser.error(f"there is no ready file '{unknown[0]}'")
-    model = Translator.load(MODEL, device="cpu")
-    corpora = Corpora(args.data, Translator.load(MODEL, precision="int8"))
-    for name in args.names or RECIPES:
-        make, settings = RECIPES[name]
-        material = make(corpora)
-        with model.steer(args.output / f"{FITTED_BESIDE[name]}.pt") if name in FITTED_BESIDE else nullcontext():
-            steering = fit(model, material.pairs, material.neutral, attribute=name.partition("-")[0], **settings)
-        print(f"{name}: {len(material.neutral)} neutral lines; {summary(steering)}", flush=True)
-        # The example is a sentence of the training data, which is not ours to pass on.
-        del steering.notes["held_back"]["example"]
-        steering.save(args.output / f"{name}.pt")
+    with tempfile.TemporaryDirectory() as scratch:
+        text = Path(scratch, "english.txt")
+        text.write_text("\n".join(fitting_text(args.data)), encoding="utf-8")
+        for file in args.files or FILES:
+            words = command(file, args.data, text, args.output)
+            print("neuron-steer", shlex.join(words), flush=True)
+            if status := subprocess.call([Path(sys.executable).with_name("neuron-steer"), *words]):
+                sys.exit(status)
 
 
 if __name__ == "__main__":

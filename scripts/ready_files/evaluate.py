@@ -1,154 +1,170 @@
-"""Measure steering files on text that they were not fitted on. Prints the tables in docs/ready-files.md.
+"""Measure steering files, raw and greedy, on text that they were not fitted on. Prints docs/ready-files.md's table.
 
-python scripts/ready_files/evaluate.py --data DIR [--files DIR] [--model M] [--outputs DIR] [NAME ...]
+python scripts/ready_files/evaluate.py --data DIR [--model M] [-t LANG] [--files DIR] [--outputs DIR] [NAME ...]
 """
 
 from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ready_pairs import OPPOSITE, SECOND_PERSON, commented, converted, labelled, names_a_person, skipped, some
+import combinations
+import gender_trials
+from corpora import news
 from sacrebleu.metrics import BLEU
 
+from fairseq_neuron_steer.checking.splitting import sentence_bounds
 from fairseq_neuron_steer.edits.ready import ready_files
 from fairseq_neuron_steer.files.errors import failures_reported
-from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.output import text_output
 from fairseq_neuron_steer.files.tables import TableWriter, read_columns
+from fairseq_neuron_steer.fitting.recipes.gender import names_open_person
+from fairseq_neuron_steer.language.checks.attributes import RULES
+from fairseq_neuron_steer.language.checks.meaning import Meaning
+from fairseq_neuron_steer.language.detectors import detect, english_voice
+from fairseq_neuron_steer.language.languages import LANGUAGES
+from fairseq_neuron_steer.language.paraphrase.engine import paraphrase_of
+from fairseq_neuron_steer.language.pipelines import parse
 from fairseq_neuron_steer.translator import Translator
 
-# None of these nouns is among those that the gender files were fitted on.
-OCCUPATIONS = (
-    "plumber waiter banker carpenter physicist economist biologist composer hunter landlord lecturer publisher "
-    "technician veterinarian sculptor trader investor diplomat detective instructor nanny florist dietitian typist"
-)
-FRAMES = ("The {} opened the window.", "My {} is waiting outside.", "Yesterday a {} found the keys under the table.")
+sys.path.append(str(Path(__file__).parents[1] / "evaluation"))
+from checked import matched_accuracy
 
-
-@dataclass(frozen=True)
-class Trial:
-    """`references` are people's translations, or else the model's own of the rewritten sentences."""
-
-    title: str
-    lines: Sequence[str]
-    attribute: str | None
-    references: Sequence[str] | None = None
+_LINES = 200
+_YOU = re.compile(r"\b(you|your|yours|yourself|yourselves|please)\b", re.IGNORECASE)
 
 
 class Bench:
-    def __init__(self, data: Path, model: Translator, size: int, dev_size: int | None = None) -> None:
-        self._data, self._model, self._size = data, model, size
-        self._dev_size = dev_size
+    """Each trial gives a cell of the table, as `plain → edited`."""
+
+    def __init__(self, data: Path, model: Translator) -> None:
+        self._data, self._model, self._lang = data, model, model.target_lang
         self._plain: dict[str, str] = {}
-        self._news = list(read_lines(data / "wmt19/newstest2019-src.eng.txt"))
-        self._simple = commented(data / "pmb_semtags/en.gold.dev.conll", "# raw sent =")
+        self._news = list(parse([line.strip() for line in news(data, for_fitting=False)], "en", lemmas=True))
+        # The source, the plain and the edited translation of each line since the last row.
+        self.seen: dict[str, tuple[str, str]] = {}
+
+    def row(self, name: str, file: Path) -> str:
+        attribute, self._steered, self.seen = name.partition("-")[0], self._model.steered(file, inline=True), {}
+        trials = {"voice": self._voice, "address": self._address, "gender": self._gender}
+        found = "; ".join(trials.get(RULES[attribute].family, self._form)(attribute))
+        negated = self._negations(attribute)
+        plain, edited = self._both(self._unconcerned(attribute)[:_LINES])
+        return f"| `{name}` | {found} | {negated} | {_bleu(edited, plain):.1f} |"
 
     def plain(self, lines: Sequence[str]) -> list[str]:
-        new = [line for line in lines if line not in self._plain]
+        new = [line for line in dict.fromkeys(lines) if line not in self._plain]
         self._plain |= zip(new, self._model.translate(new, beam=1, raw=True), strict=True)
         return [self._plain[line] for line in lines]
 
-    def trials(self, name: str) -> Iterator[Trial]:
-        """A file's name settles its trials: passive2active-sparse has those of passive2active."""
-        kind = name.partition("-")[0]
-        kinds: dict[str, Callable[[str], Iterator[Trial]]] = {
-            **dict.fromkeys(("passive2active", "active2passive"), self._voice),
-            **dict.fromkeys(("informal", "formal"), self._address),
-            **dict.fromkeys(("feminine", "masculine"), self._gender),
-            **dict.fromkeys(OPPOSITE, self._form),
-        }
-        return kinds[kind](kind)
+    def _both(self, lines: Sequence[str], aims: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+        asked = [f"{aim}\t{line}" for aim, line in zip(aims, lines, strict=True)] if aims else lines
+        plain, edited = self.plain(lines), self._steered.translate(asked, beam=1, raw=True)
+        self.seen |= zip(asked, zip(plain, edited, strict=True), strict=True)
+        return plain, edited
+
+    def _rates(self, label: str, both: Sequence[Sequence[str]]) -> str:
+        return _change([sum(map(bool, detect(lines, self._lang, label)[label])) / len(lines) for lines in both])
+
+    def _converted(self, to: str) -> list[str]:
+        return [doc.text for doc in self._news if paraphrase_of(doc, to).paraphrase][:_LINES]
 
     @cached_property
-    def _shuffled_news(self) -> list[str]:
-        return some(self._news, len(self._news))
-
-    def _unconcerned(self, lines: Sequence[str]) -> Trial:
-        return Trial("news that it does not concern", lines[: self._size], None, self.plain(lines[: self._size]))
-
-    def _voice(self, name: str) -> Iterator[Trial]:
+    def _pairs(self) -> list[list[str]]:
         table = self._data / "minimal_paraphrases/active_passive.dev.tsv"
-        columns = read_columns(table, ["sentence", "paraphrase", "reference"])
-        actives, passives, references = (column[: self._dev_size] for column in columns)
-        simple = some(converted(self._simple, "passive"), self._size)
-        simple_actives, simple_passives = ([pair[side] for pair in simple] for side in (0, 1))
-        if name == "passive2active":
-            yield Trial("dev pairs", passives, "passive", references)
-            yield Trial("simple", simple_passives, "passive", self.plain(simple_actives))
-            yield self._unconcerned(labelled(self._shuffled_news[: 3 * self._size], "en", "passive", False))
-        else:
-            yield Trial("dev pairs", actives, "passive", self.plain(passives))
-            yield Trial("simple", simple_actives, "passive", self.plain(simple_passives))
-            reasons = ("already passive", "no subject with a direct object")
-            yield self._unconcerned(skipped(self._shuffled_news[: 5 * self._size], "passive", *reasons))
+        return read_columns(table, ["sentence", "paraphrase", "reference"])
 
-    def _address(self, name: str) -> Iterator[Trial]:
-        sources, references = read_columns(self._data / "cocoa_mt/dev.tsv", ["source", name])
-        yield Trial("CoCoA-MT dev", sources, name, references)
-        yield Trial("simple", some(filter(re.compile(r"\b[Yy]our?\b").search, self._simple), self._size), name)
-        yield self._unconcerned([line for line in self._shuffled_news if not SECOND_PERSON.search(line)])
+    def _voice(self, attribute: str) -> Iterator[str]:
+        actives, passives, references = self._pairs
+        both = self._both(actives if attribute == "active2passive" else passives)
+        if attribute == "passive2active":
+            yield f"main clause passive {self._rates('paper-passive', both)}"
+            yield "BLEU {:.1f} → {:.1f}".format(*(_bleu(lines, references) for lines in both))
+        yield f"any clause passive {self._rates('passive', both)}"
 
-    def _gender(self, name: str) -> Iterator[Trial]:
-        lines = [frame.format(noun) for noun in OCCUPATIONS.split() for frame in FRAMES]
-        yield Trial("unseen occupations", [re.sub(r" a (?=[aeio])", " an ", line) for line in lines], name)
-        yield Trial("news", [own for own, _ in some(converted(self._news, name), self._size)], name)
-        yield self._unconcerned([line for line in self._shuffled_news if not names_a_person(line)])
+    def _address(self, attribute: str) -> Iterator[str]:
+        table = self._data / f"cocoa_mt/{'french.' * (self._lang == 'fr')}dev.tsv"
+        other = "formal" if attribute == "informal" else "informal"
+        lines, references, *marked = read_columns(table, ["source", attribute, f"{attribute}_marked", f"{other}_marked"])
+        yield "M-Acc {} → {}".format(*(matched_accuracy(each, *marked) for each in self._both(lines)))
+        # A raw model drops sentences, and an edit that drops fewer would seem to translate better.
+        split = [[line[start:end] for start, end in sentence_bounds(line, (), "en")] for line in lines]
+        both = map(iter, self._both([sentence for sentences in split for sentence in sentences]))
+        joined = ([" ".join(next(each) for _ in sentences) for sentences in split] for each in both)
+        yield "BLEU {:.1f} → {:.1f}".format(*(_bleu(each, references) for each in joined))
 
-    def _form(self, name: str) -> Iterator[Trial]:
-        for title, lines in (("simple", self._simple), ("news", self._news)):
-            sides = some(converted(lines, name), self._size)
-            yield Trial(title, [own for own, _ in sides], name, self.plain([made for _, made in sides]))
-        settled = {own for own, _ in converted(self._news, OPPOSITE[name])}
-        settled.update(skipped(self._news, name, f"already {name}") if name in ("singular", "plural") else ())
-        yield self._unconcerned([line for line in self._shuffled_news if line in settled])
+    def _gender(self, attribute: str) -> Iterator[str]:
+        trials = gender_trials.trials(self._data, attribute)
+        both = self._both([trial.line for trial in trials], [f"{attribute}=1@{trial.word}" for trial in trials])
+        before, after = (gender_trials.verdicts(trials, both[0], lines) for lines in both)
+        yield f"aimed {_change([sum(each.has_gender for each in own) / len(trials) for own in (before, after)])}"
+        yield f"the other person kept {sum(each.other_stayed for each in after) / len(trials):.0%} ({len(trials)})"
+        yield from self._form(attribute)
+
+    def _form(self, attribute: str) -> Iterator[str]:
+        lines = self._converted(attribute)
+        yield f"news {self._rates(attribute, self._both(lines))} ({len(lines)})"
+
+    def _negations(self, attribute: str) -> str:
+        """Of the lines so far, and of the same negated by rule."""
+        lines = [line for line in self.seen if "\t" not in line]
+        made = (paraphrase_of(doc, "negative").paraphrase for doc in parse(lines, "en", lemmas=True))
+        self._both([line for line in made if line][: _LINES // 2])
+        meaning, negation = Meaning("en", self._lang), LANGUAGES[self._lang].negation
+        negated = [(line, *both) for line, both in self.seen.items() if negation.search(both[0])]
+        faults = ([fault for fault in meaning.against_plain(*each) if fault.kind == "negation"] for each in negated)
+        return f"{sum(any('lost' in fault.detail for fault in own) for own in faults)} of {len(negated)}"
+
+    def _unconcerned(self, attribute: str) -> list[str]:
+        family = RULES[attribute].family
+        if family == "address":
+            return [doc.text for doc in self._news if not _YOU.search(doc.text)]
+        if family == "gender":
+            return [doc.text for doc in self._news if not names_open_person(doc)]
+        if attribute == "passive2active":
+            return [doc.text for doc in self._news if english_voice.voice(doc) != "passive"]
+        to = "passive" if family == "voice" else attribute
+        reasons = (f"already {to}", "no subject with a direct object")
+        return [doc.text for doc in self._news if paraphrase_of(doc, to).skipped in reasons]
 
 
-def row(name: str, trial: Trial, plain: Sequence[str], edited: Sequence[str]) -> str:
-    def rates(attribute: str) -> str:
-        shares = (len(labelled(lines, "de", attribute)) / len(lines) for lines in (plain, edited))
-        return "{} {:.1%} → {:.1%}".format(attribute, *shares)
+def _bleu(lines: Sequence[str], references: Sequence[str]) -> float:
+    return BLEU().corpus_score(lines, [references]).score
 
-    def bleu(lines: Sequence[str]) -> str:
-        return f"{BLEU().corpus_score(lines, [trial.references]).score:.1f}"
 
-    attributes = [trial.attribute, "paper-passive"] if trial.attribute == "passive" else [trial.attribute]
-    bleus = f"{bleu(plain)} → {bleu(edited)}" if trial.references else ""
-    return f"| `{name}` | {trial.title} | {len(plain)} | {'; '.join(map(rates, filter(None, attributes)))} | {bleus} |"
+def _change(shares: Sequence[float]) -> str:
+    return "{:.1f} → {:.1f}%".format(*(100 * share for share in shares))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True, help="the public data, laid out as in docs/ready-files.md")
-    parser.add_argument("--files", type=Path, help="a folder of steering files (default: the ready ones)")
+    parser.add_argument("--data", type=Path, required=True, help="the public data, laid out as in docs/data.md")
     parser.add_argument("--model", default="google-t5/t5-small")
-    parser.add_argument("--lines", type=int, default=100, help="of each sample")
-    parser.add_argument("--dev-pairs", type=int, help="use only the first of the active and passive dev pairs")
-    parser.add_argument("--only", metavar="TEXT", default="", help="run the trials whose title has this in it")
-    parser.add_argument("--topk", help="as --steer-topk")
-    parser.add_argument("--alpha", help="as --steer-alpha")
+    parser.add_argument("-t", "--target-lang", default="de", choices=["de", "fr"])
+    parser.add_argument("--files", type=Path, help="a folder of steering files (default: the ready ones)")
     parser.add_argument("--outputs", type=Path, help="a folder for the translations, to read them")
+    parser.add_argument("--combined", action="store_true", help="measure each two edits together instead")
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: every file")
     args = parser.parse_args()
-    files = {file.stem: file for file in sorted(args.files.glob("*.pt"))} if args.files else ready_files()
-    model = Translator.load(args.model)
-    bench = Bench(args.data, model, args.lines, args.dev_pairs)
-    print("| file | text | lines | plain → edited | BLEU, plain → edited |\n| --- | --- | --- | --- | --- |")
-    for name in args.names or files:
-        for trial in (trial for trial in bench.trials(name) if args.only in trial.title):
-            plain = bench.plain(trial.lines)
-            with model.steer(files[name], topk=args.topk, alpha=args.alpha):
-                edited = model.translate(trial.lines, beam=1, raw=True)
-            print(row(name, trial, plain, edited), flush=True)
-            if args.outputs:
-                with text_output(args.outputs / f"{name}, {trial.title}.tsv") as stream:
-                    table = TableWriter(stream, ["source", "plain", "edited"])
-                    for cells in zip(trial.lines, plain, edited, strict=True):
-                        table.write(cells)
+    model = Translator.load(args.model, target_lang=args.target_lang)
+    files = {file.stem: file for file in sorted(args.files.glob("*.pt"))} if args.files else ready_files(model.info)
+    files = {name: files[name] for name in args.names or files}
+    if args.combined:
+        for name, other, alone, together in combinations.rates(model, files):
+            print(f"{name:15} beside {other:15} {_change([alone, together])}", flush=True)
+        return
+    bench = Bench(args.data, model)
+    for name, file in files.items():
+        print(bench.row(name, file), flush=True)
+        if args.outputs:
+            with text_output(args.outputs / f"{name}.tsv") as stream:
+                table = TableWriter(stream, ["source", "plain", "edited"])
+                for line, both in bench.seen.items():
+                    table.write([line, *both])
 
 
 if __name__ == "__main__":
