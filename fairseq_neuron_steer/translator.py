@@ -69,7 +69,7 @@ class Translator(SteerableHub):
         self.folder = folder
         self._settings, self._search_defaults = RunSettings(precision, fast_path), LENGTH_LIMIT
         self._target_controls = control_tokens(self.engine.task, self.tgt_dict)
-        languages = task_settings(task).source_lang, self.target_lang
+        languages = self.source_lang, self.target_lang
         translates = folder is None or folder.translates()
         self.checker = Checker(self.engine, languages, self.decode, self._can_write, self._read_target, translates)
 
@@ -106,6 +106,10 @@ class Translator(SteerableHub):
     @property
     def device(self) -> torch.device:
         return next(self.models.parameters()).device
+
+    @property
+    def source_lang(self) -> str:
+        return task_settings(self.task).source_lang
 
     @property
     def target_lang(self) -> str:

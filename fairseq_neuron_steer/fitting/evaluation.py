@@ -13,7 +13,6 @@ from fairseq_neuron_steer.language.checks import attributes, judge
 from fairseq_neuron_steer.language.checks.case import Wish
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 from fairseq_neuron_steer.language.languages import short_code
-from fairseq_neuron_steer.modeling.saved_task import task_settings
 from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Translator
 
@@ -38,7 +37,7 @@ class Outcome:
 
 def outcomes(model: Translator, steering: Steering, sentences: Sequence[Sentence]) -> list[Outcome]:
     """Greedy and raw: it is the edit that is measured."""
-    langs = short_code(task_settings(model.task).source_lang), short_code(model.target_lang)
+    langs = short_code(model.source_lang), short_code(model.target_lang)
     meaning, found = Meaning(*langs), []
     for sentence, plain, edited in zip(
         sentences, greedy(model, sentences), greedy(model.steered(steering), sentences), strict=True

@@ -113,7 +113,7 @@ def _test_set(model: Translator, test: Any, name: str) -> tuple[list[Sentence], 
     """Its sentences, and its examples if it is made of pairs."""
     if test is None:
         return [], []
-    items = [test] if isinstance(test, str) else list(test)
+    items: list[Any] = [test] if isinstance(test, str) else list(test)
     if items and isinstance(items[0], Pair | tuple):
         examples = examples_of(model, _as_pairs(items), name)
         return [example.source for example in examples], examples

@@ -16,7 +16,9 @@ class Learner(ABC):
     """`states` [layers, tokens, width] are a sample of unedited activations. Steps are in each neuron's `spread`."""
 
     def __init__(self, states: Tensor) -> None:
-        spread = states.std(dim=1, correction=0)
+        # Of tokens brought to the usual length: in some models, a few are a hundred times as long as the rest.
+        usual = states.square().mean(dim=2).sqrt().median(dim=1, keepdim=True).values
+        spread = normalised(states).std(dim=1, correction=0) * usual
         # A neuron that is silent in the sample may still be worth writing to.
         self.spread = spread.maximum(0.1 * spread.mean(dim=1, keepdim=True)).clamp(min=1e-6)
 

@@ -13,6 +13,8 @@ from fairseq_neuron_steer.fitting.neutral import NeutralStates
 
 _PRICE_ON_SOURCES = 0.01
 _LOWEST_PRICE = 0.2
+# Gates that are only just shut on the neutral text would open a little on new text, and reword it.
+_MARGIN = 0.5
 _TOKENS_A_STEP = 768
 _LINES_CHECKED = 32
 
@@ -23,7 +25,7 @@ class Regulariser:
     def __init__(self, neutral: NeutralStates, spread: Tensor, at_stake: float, chance: random.Random) -> None:
         self._neutral, self._spread, self._chance = neutral, spread, chance
         # In proportion to the loss with no edit: where there is more to gain, side effects tempt more.
-        self._price = max(_LOWEST_PRICE, at_stake)
+        self._price = 2 * max(_LOWEST_PRICE, at_stake)
         self._usual_peak = 0.0
 
     def of_step(self, sources: Sequence[Tensor], tensors: Mapping[str, Tensor], done: float) -> Tensor:
@@ -33,7 +35,7 @@ class Regulariser:
         self._usual_peak += 0.2 * (torch.stack([sizes.max() for sizes in own]).mean().item() - self._usual_peak)
         neutral_size = own_size.new_zeros(())
         if known := self._draw(self._neutral.known, _TOKENS_A_STEP):
-            neutral_size = torch.cat(self._sizes(known, tensors)).mean()
+            neutral_size = torch.cat(self._sizes(known, tensors, _MARGIN)).mean()
         if presumed := self._draw(self._neutral.presumed, _TOKENS_A_STEP // 2):
             # A line that opens the gates as wide as the sources do is probably one that the edit concerns.
             least = 0.05 if known else 0.5
@@ -56,8 +58,8 @@ class Regulariser:
             tokens -= drawn[-1].shape[1]
         return drawn
 
-    def _sizes(self, states: Sequence[Tensor], tensors: Mapping[str, Tensor]) -> list[Tensor]:
-        units = gates(torch.cat(list(states), dim=1).float(), tensors["down"], tensors["gate_bias"][:, None])
+    def _sizes(self, states: Sequence[Tensor], tensors: Mapping[str, Tensor], margin: float = 0) -> list[Tensor]:
+        units = gates(torch.cat(list(states), dim=1).float(), tensors["down"], tensors["gate_bias"][:, None] + margin)
         up = tensors["up"] / self._spread[:, None]
         squares = (units @ (up @ up.mT) * units).sum(dim=2) / up.shape[2]
         return list((squares.clamp(min=0) + 1e-10).sqrt().sum(dim=0).split([each.shape[1] for each in states]))

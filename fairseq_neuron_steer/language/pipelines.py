@@ -63,14 +63,15 @@ def parse(texts: Sequence[str], lang: str, lemmas: bool = False) -> Iterator[Doc
         threads.shutdown(cancel_futures=True)
 
 
-def refuse_other_language(lines: Iterable[str], lang: str, name: str) -> None:
+def refuse_other_language(lines: Iterable[str], lang: str, name: str, remedy: str | None = None) -> None:
     """Refuse text that is plainly in another language, in which a parser would quietly find nothing."""
     text = "\n".join(lines)
     hits = {code: len(language.telltales.findall(text)) for code, language in languages().items()}
     likeliest = max(hits, key=hits.__getitem__)
     if hits[likeliest] >= 10 * (hits[lang] + 1):
         raise UserError(
-            f"{name} looks like '{likeliest}' text, not '{lang}'; check the file, or give --lang {likeliest}"
+            f"{name} looks like '{likeliest}' text, not '{lang}'; "
+            + (remedy or f"check the file, or give --lang {likeliest}")
         )
 
 

@@ -13,10 +13,23 @@ from fairseq_neuron_steer.language.checks.case import Wish
 from fairseq_neuron_steer.language.pipelines import parse
 from fairseq_neuron_steer.translator import Translator
 
-_PEOPLE = "banker inspector painter neighbour lawyer mechanic pupil tenant author director farmer scientist".split()
-_TAKEN_FOR_WOMEN = "nurse secretary housekeeper librarian".split()
-_VERBS = "check clean copy deliver open order photograph repair return use".split()
-_THINGS = "letter car computer bicycle suitcase camera table parcel".split()
+_PEOPLE = [
+    "banker",
+    "inspector",
+    "painter",
+    "neighbour",
+    "lawyer",
+    "mechanic",
+    "pupil",
+    "tenant",
+    "author",
+    "director",
+    "farmer",
+    "scientist",
+]
+_TAKEN_FOR_WOMEN = ["nurse", "secretary", "housekeeper", "librarian"]
+_VERBS = ["check", "clean", "copy", "deliver", "open", "order", "photograph", "repair", "return", "use"]
+_THINGS = ["letter", "car", "computer", "bicycle", "suitcase", "camera", "table", "parcel"]
 _SENTENCES = 60
 
 
@@ -55,7 +68,11 @@ def _sentence(names: Sequence[str], chance: random.Random) -> tuple[str, str, st
         thing += "s" * is_plural
         return f"{owner.title()} {thing} {auxiliary} {participle} by the {person}.", person, thing
     person = (person[:-1] + "ies" if person.endswith("y") else f"{person}s") if is_plural else person
-    return f"The {person} {participle if is_past else verb if is_plural else f'{stem}s'} {owner} {thing}.", person, person
+    return (
+        f"The {person} {participle if is_past else verb if is_plural else f'{stem}s'} {owner} {thing}.",
+        person,
+        person,
+    )
 
 
 def _wish(name: str, line: str, person: str, subject: str) -> Wish:

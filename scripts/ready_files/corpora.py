@@ -31,7 +31,11 @@ def fitting_text(data: Path) -> list[str]:
         *read_columns(data / "minimal_paraphrases/active_passive.train.tsv", ["sentence"])[0],
         *(line for line in web if len(line.split()) >= 5 and line[0].isupper() and line[-1] in '.?!"'),
         *wikipedia,
-        *(line for table in ("train", "french.train") for line in read_columns(data / f"cocoa_mt/{table}.tsv", ["source"])[0]),
+        *(
+            line
+            for table in ("train", "french.train")
+            for line in read_columns(data / f"cocoa_mt/{table}.tsv", ["source"])[0]
+        ),
         *random.Random(0).sample(simple, _SIMPLE_SENTENCES),
     ]
 

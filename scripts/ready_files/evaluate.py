@@ -26,7 +26,7 @@ from fairseq_neuron_steer.fitting.recipes.gender import names_open_person
 from fairseq_neuron_steer.language.checks.attributes import RULES
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 from fairseq_neuron_steer.language.detectors import detect, english_voice
-from fairseq_neuron_steer.language.languages import LANGUAGES
+from fairseq_neuron_steer.language.languages import languages
 from fairseq_neuron_steer.language.paraphrase.engine import paraphrase_of
 from fairseq_neuron_steer.language.pipelines import parse
 from fairseq_neuron_steer.translator import Translator
@@ -89,7 +89,8 @@ class Bench:
     def _address(self, attribute: str) -> Iterator[str]:
         table = self._data / f"cocoa_mt/{'french.' * (self._lang == 'fr')}dev.tsv"
         other = "formal" if attribute == "informal" else "informal"
-        lines, references, *marked = read_columns(table, ["source", attribute, f"{attribute}_marked", f"{other}_marked"])
+        lines, *marked = read_columns(table, ["source", f"{attribute}_marked", f"{other}_marked"])
+        references = [re.sub(r"\[/?F\]", "", line) for line in marked[0]]
         yield "M-Acc {} → {}".format(*(matched_accuracy(each, *marked) for each in self._both(lines)))
         # A raw model drops sentences, and an edit that drops fewer would seem to translate better.
         split = [[line[start:end] for start, end in sentence_bounds(line, (), "en")] for line in lines]
@@ -114,7 +115,7 @@ class Bench:
         lines = [line for line in self.seen if "\t" not in line]
         made = (paraphrase_of(doc, "negative").paraphrase for doc in parse(lines, "en", lemmas=True))
         self._both([line for line in made if line][: _LINES // 2])
-        meaning, negation = Meaning("en", self._lang), LANGUAGES[self._lang].negation
+        meaning, negation = Meaning("en", self._lang), languages()[self._lang].negation
         negated = [(line, *both) for line, both in self.seen.items() if negation.search(both[0])]
         faults = ([fault for fault in meaning.against_plain(*each) if fault.kind == "negation"] for each in negated)
         return f"{sum(any('lost' in fault.detail for fault in own) for own in faults)} of {len(negated)}"

@@ -14,6 +14,7 @@ def run(toy, rows, tmp_path, monkeypatch):
     Path("sheet.csv").write_text("".join(";".join(cells) + "\r\n" for cells in lines), "utf-16")
     Path("gap.tsv").write_text("passive\tactive\nThe dog .\tThe fox .\nThe king .\t\n")
     Path("long.tsv").write_text(f"passive\tactive\nThe dog .\tThe fox .\n\n{'dog ' * 200}\tThe dog .\n")
+    Path("other.tsv").write_text("english\tgerman\nThe dog .\tDer Hund .\n")
     Path("empty.en").write_text("\n")
     base = f"fit --model {toy('post')} --pairs pairs.tsv --from passive --output edit.pt"
     return lambda flags: main(f"{base} {flags}".split())
@@ -27,6 +28,15 @@ def test_fit_writes_a_plain_file_and_reports_on_held_back_pairs(run, capsys):
     assert "6 of 64 neurons, from 30 pairs\non 3 held-back pairs" in capsys.readouterr().out
 
 
+def test_any_fit_reports_on_a_test_file_of_pairs_or_of_sentences(run, rows, capsys):
+    run("--to active --method mean-diff --test sheet.csv")
+    assert "on 30 test pairs, plain -> edited" in capsys.readouterr().out
+    Path("test.en").write_text("".join(f"{row['passive']}\n\n" for row in rows[40:45]))
+    run("--to active --method mean-diff --test test.en")
+    report = capsys.readouterr().out
+    assert "on 5 test sentences" in report and "negation" in report and "test pairs" not in report
+
+
 def test_a_spreadsheets_file_gives_the_same_edit(run):
     run("--to active --method mean-diff")
     run("--to active --method mean-diff --pairs sheet.csv --output other.pt")
@@ -36,7 +46,12 @@ def test_a_spreadsheets_file_gives_the_same_edit(run):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("", "one of the arguments --to --target"),
+        ("", "--pairs needs its columns"),
+        ("--to active --text empty.en", "--text needs an --attribute"),
+        ("--to active --attribute past --text empty.en --method clamp", "--text makes a gated edit"),
+        ("--to active --beside other.pt", "add --attribute and --text"),
+        ("--to active --test empty.en", "empty.en has no sentences"),
+        ("--to active --test other.tsv", "other.tsv is a table, but not with the columns"),
         ("--to active --target active_de", "not allowed with"),
         ("--to active --attribute polite", "choose from passive2active"),
         ("--to Passive", "name two different columns"),

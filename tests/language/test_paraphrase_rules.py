@@ -268,8 +268,30 @@ def test_the_shared_parser_keeps_no_words_and_still_works():
 
 def test_wrong_arguments_are_refused_before_any_line_is_read():
     with pytest.raises(UserError, match="choose one of passive"):
-        paraphrase([], "future")
+        paraphrase([], "polite")
     with pytest.raises(UserError, match="in a list"):
         paraphrase("She took the book.")
     with pytest.raises(UserError, match="only noun-phrase"):
         paraphrase([], "passive", amr="list.txt")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "to", "wanted"),
+    [
+        ("She sold the house.", "future", "She will sell the house."),
+        ("He isn't at home.", "future", "He won't be at home."),
+        ("The house has been sold.", "future", "The house will be sold."),
+        ("Are the eggs fresh?", "future", "Will the eggs be fresh?"),
+        ("Does she like jazz?", "future", "Will she like jazz?"),
+        ("We left when the bell rang.", "future", "We will leave when the bell rings."),
+        ("I'll call you.", "future", "already future"),
+        ("She sold the house.", "negative", "She did not sell the house."),
+        ("We can swim here.", "negative", "We cannot swim here."),
+        ("Nobody came.", "negative", "already negative"),
+        ("The dog chases Tom.", "question", "Does the dog chase Tom?"),
+        ("I have sold the house.", "question", "Have I sold the house?"),
+        ("There is a bank nearby.", "question", "Is there a bank nearby?"),
+    ],
+)
+def test_future_negative_and_question(sentence, to, wanted):
+    assert outcome(sentence, to) == wanted

@@ -13,9 +13,9 @@ from fairseq_neuron_steer.fitting.packaged import packaged_lines
 from fairseq_neuron_steer.fitting.recipes.catalogue import RECIPES
 from fairseq_neuron_steer.fitting.recipes.teacher import Teacher
 from fairseq_neuron_steer.fitting.recipes.text import sampled_sentences
-from fairseq_neuron_steer.language.languages import short_code
+from fairseq_neuron_steer.language.checks.grammar import grammar_of
+from fairseq_neuron_steer.language.languages import languages, short_code
 from fairseq_neuron_steer.language.pipelines import refuse_other_language, require_pipeline
-from fairseq_neuron_steer.modeling.saved_task import task_settings
 from fairseq_neuron_steer.translator import Translator
 
 FEWEST_USABLE = 50
@@ -74,14 +74,15 @@ def made_from_text(
 
 
 def _refuse_unfit(model: Translator, attribute: str) -> None:
-    source, target = short_code(task_settings(model.task).source_lang), short_code(model.target_lang)
+    source, target = short_code(model.source_lang), short_code(model.target_lang)
     if source != "en":
         raise UserError(f"--text needs a model that reads English ('en'), and this one reads '{source}'; give --pairs")
     require_pipeline("en")
     if RECIPES[attribute].rewrite:
-        if target not in ("de", "fr"):
+        if grammar_of(target) is None:
+            known = " and ".join(filter(grammar_of, languages()))
             raise UserError(
-                f"English does not show {attribute}, and there are rules for it only in de and fr, not in '{target}'; "
+                f"English does not show {attribute}, and there are rules for it only in {known}, not in '{target}'; "
                 "give wanted translations with --pairs and --target, without --text"
             )
         require_pipeline(target)

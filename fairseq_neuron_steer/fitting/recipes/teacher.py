@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from fairseq_neuron_steer.engine.requests import Search
 from fairseq_neuron_steer.files.pairs import Pair
-from fairseq_neuron_steer.fitting.frozen_model import greedy, quantised
+from fairseq_neuron_steer.files.progress import progress
+from fairseq_neuron_steer.fitting.frozen_model import quantised
 from fairseq_neuron_steer.fitting.recipes.recipe import Recipe
 from fairseq_neuron_steer.language.checks import judge
 from fairseq_neuron_steer.language.checks.attributes import RULES
@@ -19,6 +21,8 @@ from fairseq_neuron_steer.language.languages import short_code
 from fairseq_neuron_steer.text.sentences import Overlong
 from fairseq_neuron_steer.translator import Translator
 
+_RETRY_BEAM = 5
+
 
 class Teacher:
     """The model, under any edits that it has, as the source of wanted translations."""
@@ -29,26 +33,39 @@ class Teacher:
 
     def translate(self, lines: Sequence[str]) -> list[str]:
         new = [line for line in dict.fromkeys(lines) if line not in self._translations]
-        results = greedy(self._model, list(self._model.sentences(new, overlong=Overlong.SKIP)))
-        self._translations |= {line: "" if each.cut_off else each.text for line, each in zip(new, results, strict=True)}
+        self._translations |= {line: texts[0] for line, texts in zip(new, self._hypotheses(new, 1), strict=True)}
         return [self._translations[line] for line in lines]
 
     def taught(self, pairs: Sequence[Pair], attribute: str, recipe: Recipe) -> list[Pair]:
         """The pairs that have a sound translation with the attribute, each with that translation."""
         if recipe.rewrite:
-            wanted = recipe.rewrite(pairs, attribute, self.translate, self._lang)
-        else:
-            wanted = list(self.translate([str(pair.paraphrase) for pair in pairs]))
+            return self._sound(zip(pairs, recipe.rewrite(pairs, attribute, self.translate, self._lang), strict=True))
+        sound = self._sound(zip(pairs, self.translate([str(pair.paraphrase) for pair in pairs]), strict=True))
+        if judge.why_unable([Wish(attribute)], "en", self._lang):
+            return sound
+        kept = {replace(pair, translation=None): pair for pair in self._with_attribute(sound, attribute)}
+        # An edit fails on the kinds of sentence that were filtered out, so these get a wider search.
+        failed = [pair for pair in pairs if pair not in kept]
+        found = zip(failed, self._hypotheses([str(pair.paraphrase) for pair in failed], _RETRY_BEAM), strict=True)
+        for pair in self._with_attribute(self._sound((p, text) for p, texts in found for text in texts), attribute):
+            kept.setdefault(replace(pair, translation=None), pair)
+        return list(kept.values())
+
+    def _hypotheses(self, lines: Sequence[str], beam: int) -> list[list[str]]:
+        """Best first. A line that is too long, or whose translation never ends, has only an empty one."""
+        requests = self._model.requests(self._model.sentences(lines, overlong=Overlong.SKIP), search=Search(beam))
+        return [
+            [""] if result.cut_off else [self._model.decode(each["tokens"]) for each in result.hypotheses]
+            for result in progress(self._model.engine.run(requests), "translating", len(lines))
+        ]
+
+    def _sound(self, translated: Iterable[tuple[Pair, str | None]]) -> list[Pair]:
         meaning = Meaning("en", self._lang)
-        sound = [
+        return [
             replace(pair, translation=text)
-            for pair, text in zip(pairs, wanted, strict=True)
+            for pair, text in translated
             if text and UNKNOWN not in text and not any(meaning.against_source(pair.paraphrase or pair.source, text))
         ]
-        # A rule has put the attribute there; or else nothing can tell whether it is there.
-        if recipe.rewrite or judge.why_unable([Wish(attribute)], "en", self._lang):
-            return sound
-        return self._with_attribute(sound, attribute)
 
     def _with_attribute(self, pairs: Sequence[Pair], attribute: str) -> list[Pair]:
         value = RULES[attribute].value

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.languages import LANGUAGES
+from fairseq_neuron_steer.language.languages import languages
 from fairseq_neuron_steer.language.paraphrase import syntax
 from fairseq_neuron_steer.language.paraphrase.draft import Draft, Skip, capitalised, joined
 from fairseq_neuron_steer.language.paraphrase.syntax import child, finite_verb
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 _DO = {"VBZ": "does", "VBP": "do", "VBD": "did"}
-_STATEMENT = re.compile(r"""[^"“”:;]*\w\.""")
+_STATEMENT = re.compile(r"""[^"“”:;]*\w\.?""")
 
 
 def to_negative(doc: Doc) -> str:
-    if LANGUAGES["en"].negation.search(doc.text):
+    if languages()["en"].negation.search(doc.text):
         raise Skip("already negative")
     draft = Draft(doc)
     _, finite, auxiliary, rest = _main_clause(doc)
@@ -35,8 +35,8 @@ def to_question(doc: Doc) -> str:
     if subject.left_edge.i > 0 or is_negated or not _STATEMENT.fullmatch(doc.text):
         raise Skip("unusual word order")
     draft = Draft(doc)
-    draft[doc[0]], draft[finite], draft[doc[-1]] = mid_sentence(doc[0]), rest, "?"
-    return f"{capitalised(auxiliary)} {draft.text()}"
+    draft[doc[0]], draft[finite] = mid_sentence(doc[0]), rest
+    return f"{capitalised(auxiliary)} {draft.text().removesuffix('.')}?"
 
 
 def _main_clause(doc: Doc) -> tuple[Token, Token, str, str]:
