@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from fairseq_neuron_steer.analysis.examples import Example, refuse_unknown
 from fairseq_neuron_steer.edits.interventions import Aims
+from fairseq_neuron_steer.engine.requests import Request
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.errors import located
 from fairseq_neuron_steer.files.progress import progress
@@ -71,7 +72,24 @@ def soft_targets(model: Translator, examples: Sequence[Example]) -> list[SoftTar
             draft.example: SoftTarget(draft.example, draft.aims, *own)
             for draft, *own in zip(batch, choices, shares, strict=True)
         }
+    paraphrased = [target for target in targets.values() if target.example.paraphrase]
+    for batch in progress(list(batches_of(paraphrased)), "comparing", unit="batch"):
+        targets |= {target.example: target for target in _sharpened(forcing, batch)}
     return [targets[example] for example in examples]
+
+
+def _sharpened(forcing: TeacherForcing, batch: Sequence[SoftTarget]) -> Iterator[SoftTarget]:
+    """Certain of the tokens that the source alone makes unlikely.
+
+    The model half ignores many a paraphrase, and an edit that learnt its doubts would act in only some lines.
+    """
+    requests = [Request(target.example.source, target.aims) for target in batch]
+    scores = forcing.scores(requests, [target.tokens for target in batch]).cpu()
+    for target, own in zip(batch, scores.split([len(target.tokens) for target in batch]), strict=True):
+        certainty = (1 - own.exp() / target.shares[:, 0]).clamp(min=0).square()
+        shares = target.shares * (1 - certainty[:, None])
+        shares[:, 0] += certainty
+        yield replace(target, shares=shares)
 
 
 def batches_of(

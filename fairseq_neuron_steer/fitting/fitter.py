@@ -66,7 +66,8 @@ def fit(
     if text is not None:
         if given:
             examples_of(model, given, name)  # so that a bad pair is named before the long work
-        others = [model.steered(each) for each in beside]
+        others = [each if isinstance(each, Steering) else Steering.load(each, model.info) for each in beside]
+        model.steered(*others)  # refuses another model's file
         made = made_from_text(model, text, text_name, str(chosen.attribute), given, others, random.Random(chosen.seed))
         groups, notes["text"] = made.pairs, made.notes
         spared += readable(model, made.neutral)

@@ -63,7 +63,7 @@ class GatedLearner(Learner):
 
     def parameters(self) -> list[tuple[Tensor, float]]:
         narrowness = (512 / self._down.shape[1]) ** 0.5
-        return [(self._down, 0.004 * narrowness), (self._bias, 0.03), (self._up, 0.008)]
+        return [(self._down, 0.004 * narrowness), (self._bias, 0.03), (self._up, 0.016)]
 
     def tensors(self, gain: Tensor) -> dict[str, Tensor]:
         down = self._whitening @ self._down

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +14,7 @@ from fairseq_neuron_steer.edits.steering import Steering
 from fairseq_neuron_steer.fitting.examples import soft_targets
 from fairseq_neuron_steer.fitting.learners import GatedLearner, VectorLearner
 from fairseq_neuron_steer.fitting.neutral import NeutralStates, packaged_neutral_text, states_of
-from fairseq_neuron_steer.fitting.recipes.recipe import some
+from fairseq_neuron_steer.fitting.recipes.recipe import first_within, some
 from fairseq_neuron_steer.fitting.selection import Selection
 from fairseq_neuron_steer.fitting.settings import FitSettings
 from fairseq_neuron_steer.fitting.training import Training
@@ -23,8 +24,9 @@ from fairseq_neuron_steer.translator import Translator
 _HELD_SHARE = 0.1
 _MOST_HELD = 32
 _SENTENCES_FOR_STATISTICS = 80
-# Their activations stay in memory.
-_MOST_PARAPHRASES, _MOST_NEUTRAL_LINES = 1000, 3000
+_MOST_PARAPHRASES = 1000
+# The activations of neutral text stay in memory, at two bytes each.
+_MOST_NEUTRAL_VALUES = 300_000_000
 _NEUTRAL_SHARE_BESIDE = 0.25
 
 
@@ -43,8 +45,9 @@ def learned(
     sample = states_of(model, [example.source for example in training[:_SENTENCES_FOR_STATISTICS]], settings.site)
     spared = None
     if settings.method == "gated":
-        lines = some(neutral, _MOST_NEUTRAL_LINES, chance)
-        lines += _paraphrases(training)[:_MOST_PARAPHRASES]
+        lines = [*neutral, *_paraphrases(training)[:_MOST_PARAPHRASES]]
+        most_tokens = _MOST_NEUTRAL_VALUES // math.prod(model.info.shape(settings.site))
+        lines = first_within(some(lines, len(lines), chance), lambda line: len(line.tokens), most_tokens)
         readers = [
             chance.choice(others) if others and chance.random() < _NEUTRAL_SHARE_BESIDE else model for _ in lines
         ]

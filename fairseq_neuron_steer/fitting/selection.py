@@ -9,7 +9,7 @@ from torch import Tensor
 
 # Shares of the schedule.
 _FIRST_DROP, _LAST_DROP = 0.08, 0.5
-_PARTIAL_STEPS = 0.4
+_PARTIAL_STEPS = 0.2
 
 
 class Selection:

@@ -31,7 +31,7 @@ from fairseq_neuron_steer.translator import Translator
 
 _TOKENS_A_STEP = 192
 _FEWEST_STEPS_AN_EPOCH = 16
-_USUAL_STEPS = 280
+_FEWEST_STEPS, _MOST_STEPS, _USUAL_EPOCHS = 280, 600, 2
 _MOST_EPOCHS = 12
 _WARM_UP = 0.04
 # Shares of the schedule at which the held-back pairs are read. A sparse edit has its final neurons by the first.
@@ -106,14 +106,15 @@ class Training:
         return best
 
     def _schedule(self) -> list[list[SoftTarget]]:
-        """Unless epochs are set: every target once, and more rounds until there are steps enough."""
+        """Unless epochs are set: every target once, and then again, unless that makes too few steps or too many."""
         tokens = min(_TOKENS_A_STEP, sum(target.size for target in self._targets) // _FEWEST_STEPS_AN_EPOCH)
         rounds = []
         for _ in range(self._settings.epochs or _MOST_EPOCHS):
             rounds.append(list(batches_of(self._targets, tokens, lambda: self._chance.uniform(0, 3))))
             self._chance.shuffle(rounds[-1])
         schedule = [batch for batches in rounds for batch in batches]
-        return schedule if self._settings.epochs else schedule[: max(_USUAL_STEPS, len(rounds[0]))]
+        usual = min(max(_FEWEST_STEPS, _USUAL_EPOCHS * len(rounds[0])), _MOST_STEPS)
+        return schedule if self._settings.epochs else schedule[: max(usual, len(rounds[0]))]
 
     def _aimed(self, example: Example) -> frozenset[int] | None:
         """Now and then only the words that carry the change are edited, so that users can aim at them."""

@@ -22,8 +22,8 @@ _OPPOSITE = {"past": "present", "present": "past", "singular": "plural", "plural
 _NO_CLAUSE = "no finite main verb with a subject"
 _FUTURE = re.compile(r"\b(will|won['’]t)\b|['’]ll\b")
 _BY = re.compile(r"\bby\b")
-# Of the tense and number pairs, the share that are also made passive, so that the edit can be combined with voice.
-_PASSIVE_SHARE = 0.3
+# For tense and number, the share of the sentences that are also used in the passive.
+_PASSIVE_SHARE = 0.4
 
 
 def _voice(sentences: Sequence[str], attribute: str, chance: random.Random) -> Material:
@@ -43,6 +43,8 @@ def _voice(sentences: Sequence[str], attribute: str, chance: random.Random) -> M
 def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Material:
     """Sentences that have the form already are neutral, and give more pairs when they are turned the other way."""
     docs = _parsed(sentences)
+    passives = _converted([paraphrase_of(doc, "passive") for doc in docs if chance.random() < _PASSIVE_SHARE])
+    docs += parse([passive for _, passive in passives], "en", lemmas=True)
     results = [paraphrase_of(doc, attribute) for doc in docs]
     sides, neutral = _converted(results), _skipped(results, f"already {attribute}", _NO_CLAUSE)
     if attribute in _OPPOSITE:
@@ -56,7 +58,7 @@ def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Ma
         neutral += [line for line in _skipped(results, "the main verb is a modal") if _FUTURE.search(line)]
     pairs = [Pair(*both) for both in sides]
     return _material(
-        [*pairs, *varied(pairs, chance, passive=_PASSIVE_SHARE)], neutral, results[: len(sentences)], chance
+        [*pairs, *varied(pairs, chance)], neutral, results[: len(sentences)], chance
     )
 
 

@@ -5,8 +5,12 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fairseq_neuron_steer.edits.steering import Steering
+from fairseq_neuron_steer.fitting.frozen_model import quantised
+from fairseq_neuron_steer.fitting.recipes.recipe import Recipe, first_within, some
+from fairseq_neuron_steer.fitting.recipes.variants import paraphrased
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.packaged import packaged_lines
@@ -22,8 +26,8 @@ FEWEST_USABLE = 50
 _FEWEST_KEPT = 50
 _TEST_SHARE, _MOST_TESTED = 0.1, 150
 # Training costs by the word.
-_MOST_WORDS = 50_000
-_SHARE_BESIDE = 0.4
+_MOST_WORDS = 40_000
+_SHARE_BESIDE, _LONGEST_BESIDE, _MOST_MADE_PASSIVE = 0.5, 16, 1200
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ def made_from_text(
     name: str,
     attribute: str,
     given: Sequence[Pair],
-    beside: Sequence[Translator],
+    beside: Sequence[Steering],
     chance: random.Random,
 ) -> Made:
     """The user's own pairs are filtered too, unless they come with a translation."""
@@ -58,11 +62,13 @@ def made_from_text(
             f"{FEWEST_USABLE} are needed; give more text (a thousand lines do well), or add --pairs"
         )
     own = [pair for pair in given if pair.translation is None and not recipe.rewrite]
-    candidates = list(dict.fromkeys([*own, *_within(material.pairs, _MOST_WORDS)]))
-    groups: dict[Translator, list[Pair]] = {each: [] for each in (model, *beside)}
-    for pair in candidates:
-        groups[chance.choice(beside) if beside and chance.random() < _SHARE_BESIDE else model].append(pair)
-    kept = {each: Teacher(each).taught(pairs, attribute, recipe) for each, pairs in groups.items()}
+    candidates = list(dict.fromkeys([*own, *first_within(material.pairs, lambda pair: len(pair.source.split()), _MOST_WORDS)]))
+    quick = quantised(model)
+    taught = Teacher(quick).taught(candidates, attribute, recipe)
+    kept = {model: taught}
+    for other, pairs in _shared_out(taught, beside, recipe, chance).items():
+        steered = model.steered(other)
+        kept[steered] = Teacher(quick.with_plan(steered.plan)).translated(pairs, attribute, recipe)
     kept[model] += [pair for pair in given if pair.translation is not None or recipe.rewrite]
     if (count := sum(map(len, kept.values()))) < _FEWEST_KEPT:
         raise UserError(
@@ -71,6 +77,22 @@ def made_from_text(
         )
     notes = {"sentences": len(sentences), "usable": material.usable, "made": len(candidates)}
     return Made(kept, material.neutral, [*packaged_lines("test.en"), *sentences[:tested]], notes)
+
+
+def _shared_out(
+    pairs: Sequence[Pair], beside: Sequence[Steering], recipe: Recipe, chance: random.Random
+) -> dict[Steering, list[Pair]]:
+    """For each other edit, some of the pairs, to be learnt under it too."""
+    shares = {}
+    for other in beside:
+        own = list(pairs)
+        if other.attribute == "passive2active":
+            # Hardly any sentence concerns that edit by chance.
+            own = paraphrased(some(own, _MOST_MADE_PASSIVE, chance), "passive") if recipe.rewrite else own
+            own = [pair for pair in own if " by " in pair.source]
+        short = (replace(pair, translation=None) for pair in own if len(pair.source.split()) <= _LONGEST_BESIDE)
+        shares[other] = some(short, int(_SHARE_BESIDE * len(pairs) / max(3, len(beside))), chance)
+    return shares
 
 
 def _refuse_unfit(model: Translator, attribute: str) -> None:
@@ -86,8 +108,3 @@ def _refuse_unfit(model: Translator, attribute: str) -> None:
                 "give wanted translations with --pairs and --target, without --text"
             )
         require_pipeline(target)
-
-
-def _within(pairs: Sequence[Pair], words: int) -> list[Pair]:
-    totals = itertools.accumulate(len(pair.source.split()) for pair in pairs)
-    return [pair for pair, total in zip(pairs, totals, strict=True) if total <= words]

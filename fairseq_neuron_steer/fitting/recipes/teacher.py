@@ -9,7 +9,6 @@ from dataclasses import replace
 from fairseq_neuron_steer.engine.requests import Search
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.files.progress import progress
-from fairseq_neuron_steer.fitting.frozen_model import quantised
 from fairseq_neuron_steer.fitting.recipes.recipe import Recipe
 from fairseq_neuron_steer.language.checks import judge
 from fairseq_neuron_steer.language.checks.attributes import RULES
@@ -28,7 +27,7 @@ class Teacher:
     """The model, under any edits that it has, as the source of wanted translations."""
 
     def __init__(self, model: Translator) -> None:
-        self._model, self._lang = quantised(model), short_code(model.target_lang)
+        self._model, self._lang = model, short_code(model.target_lang)
         self._translations: dict[str, str] = {}
 
     def translate(self, lines: Sequence[str]) -> list[str]:
@@ -36,12 +35,16 @@ class Teacher:
         self._translations |= {line: texts[0] for line, texts in zip(new, self._hypotheses(new, 1), strict=True)}
         return [self._translations[line] for line in lines]
 
-    def taught(self, pairs: Sequence[Pair], attribute: str, recipe: Recipe) -> list[Pair]:
-        """The pairs that have a sound translation with the attribute, each with that translation."""
+    def translated(self, pairs: Sequence[Pair], attribute: str, recipe: Recipe) -> list[Pair]:
+        """The pairs whose wanted translation is sound, each with that translation."""
         if recipe.rewrite:
             return self._sound(zip(pairs, recipe.rewrite(pairs, attribute, self.translate, self._lang), strict=True))
-        sound = self._sound(zip(pairs, self.translate([str(pair.paraphrase) for pair in pairs]), strict=True))
-        if judge.why_unable([Wish(attribute)], "en", self._lang):
+        return self._sound(zip(pairs, self.translate([str(pair.paraphrase) for pair in pairs]), strict=True))
+
+    def taught(self, pairs: Sequence[Pair], attribute: str, recipe: Recipe) -> list[Pair]:
+        """Those of `translated` that have the attribute, where a rule has not put it there and a detector can tell."""
+        sound = self.translated(pairs, attribute, recipe)
+        if recipe.rewrite or judge.why_unable([Wish(attribute)], "en", self._lang):
             return sound
         kept = {replace(pair, translation=None): pair for pair in self._with_attribute(sound, attribute)}
         # An edit fails on the kinds of sentence that were filtered out, so these get a wider search.

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from fairseq_neuron_steer.files.pairs import Pair
+from fairseq_neuron_steer.fitting.recipes.recipe import some
 from fairseq_neuron_steer.language.paraphrase.engine import paraphrase_of
 from fairseq_neuron_steer.language.pipelines import parse
 
@@ -18,24 +19,32 @@ _SHARES = {"negative": 0.16, "question": 0.16}
 _STAND_IN_SHARE = 0.1
 
 
-def varied(pairs: Sequence[Pair], chance: random.Random, **shares: float) -> list[Pair]:
-    """More pairs: some of these negated, asked, or with a stand-in. `shares` add other paraphrases of both sides."""
-    short = [pair for pair in pairs if len(pair.source.split()) <= _LONGEST and pair.words is None]
-    asked = [(pair, to) for pair in short for to, share in (_SHARES | shares).items() if chance.random() < share]
-    texts = list(dict.fromkeys(side for pair, _ in asked for side in _sides(pair)))
-    docs = dict(zip(texts, parse(texts, "en", lemmas=True), strict=True))
+def varied(pairs: Sequence[Pair], chance: random.Random) -> list[Pair]:
+    """More pairs: some of these negated, asked, or with a stand-in."""
+    short = [pair for pair in pairs if len(pair.source.split()) <= _LONGEST]
     made = []
-    for pair, to in asked:
-        sides = [paraphrase_of(docs[side], to).paraphrase or "" for side in _sides(pair)]
-        if all(sides):
+    for to, share in _SHARES.items():
+        for pair in paraphrased(some(short, round(share * len(short)), chance), to):
             is_contracted = chance.random() < 0.5
-            made.append([_CONTRACTED.sub(r"\1n't", side) if is_contracted else side for side in sides])
+            made.append(_pair([_CONTRACTED.sub(r"\1n't", side) for side in _sides(pair)]) if is_contracted else pair)
     for pair in short:
         if chance.random() < _STAND_IN_SHARE and (names := _NAME_OR_NUMBER.findall(pair.source)):
             name = re.compile(rf"\b{re.escape(chance.choice(names))}\b")
             if all(len(name.findall(side)) == 1 for side in _sides(pair)):
-                made.append([name.sub("[1]", side) for side in _sides(pair)])
-    return [Pair(sides[0], *sides[1:2]) for sides in made]  # type: ignore[arg-type]
+                made.append(_pair([name.sub("[1]", side) for side in _sides(pair)]))
+    return made
+
+
+def paraphrased(pairs: Sequence[Pair], to: str) -> list[Pair]:
+    """Those of which the rule can change every side. An aim would be lost."""
+    sides = [_sides(pair) for pair in pairs if pair.words is None]
+    docs = parse([side for both in sides for side in both], "en", lemmas=True)
+    made = ([paraphrase_of(next(docs), to).paraphrase or "" for _ in both] for both in sides)
+    return [_pair(both) for both in made if all(both)]
+
+
+def _pair(sides: Sequence[str]) -> Pair:
+    return Pair(sides[0], sides[1] if len(sides) > 1 else None)
 
 
 def _sides(pair: Pair) -> list[str]:
