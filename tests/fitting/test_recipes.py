@@ -96,7 +96,9 @@ def test_a_weak_edit_is_called_weak(model, pairs):
     def report(reached):
         lines = [Outcome("a", "b", "c", set() if n < reached else {"attribute", "negation"}, True) for n in range(12)]
         steering = fit(model, pairs[:3], method="mean-diff")
-        return summary(Steering(steering.method, steering.tensors, steering.ranking, {"pairs": 3, "test": counted(lines)}))
+        return summary(
+            Steering(steering.method, steering.tensors, steering.ranking, {"pairs": 3, "test": counted(lines)})
+        )
 
     assert "1 of 12 (8%)" in report(1) and "negation 11" in report(1) and "weak" in report(1)
     assert "weak" not in report(11)

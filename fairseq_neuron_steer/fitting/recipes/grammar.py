@@ -57,9 +57,7 @@ def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Ma
     if attribute in ("past", "present"):
         neutral += [line for line in _skipped(results, "the main verb is a modal") if _FUTURE.search(line)]
     pairs = [Pair(*both) for both in sides]
-    return _material(
-        [*pairs, *varied(pairs, chance)], neutral, results[: len(sentences)], chance
-    )
+    return _material([*pairs, *varied(pairs, chance)], neutral, results[: len(sentences)], chance)
 
 
 def _parsed(sentences: Sequence[str]) -> list[Doc]:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from fairseq_neuron_steer.edits.steering import Steering
-from fairseq_neuron_steer.fitting.frozen_model import quantised
-from fairseq_neuron_steer.fitting.recipes.recipe import Recipe, first_within, some
-from fairseq_neuron_steer.fitting.recipes.variants import paraphrased
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.pairs import Pair
+from fairseq_neuron_steer.fitting.frozen_model import quantised
 from fairseq_neuron_steer.fitting.packaged import packaged_lines
 from fairseq_neuron_steer.fitting.recipes.catalogue import RECIPES
+from fairseq_neuron_steer.fitting.recipes.recipe import Recipe, first_within, some
 from fairseq_neuron_steer.fitting.recipes.teacher import Teacher
 from fairseq_neuron_steer.fitting.recipes.text import sampled_sentences
+from fairseq_neuron_steer.fitting.recipes.variants import paraphrased
 from fairseq_neuron_steer.language.checks.grammar import grammar_of
 from fairseq_neuron_steer.language.languages import languages, short_code
 from fairseq_neuron_steer.language.pipelines import refuse_other_language, require_pipeline
@@ -62,7 +61,9 @@ def made_from_text(
             f"{FEWEST_USABLE} are needed; give more text (a thousand lines do well), or add --pairs"
         )
     own = [pair for pair in given if pair.translation is None and not recipe.rewrite]
-    candidates = list(dict.fromkeys([*own, *first_within(material.pairs, lambda pair: len(pair.source.split()), _MOST_WORDS)]))
+    candidates = list(
+        dict.fromkeys([*own, *first_within(material.pairs, lambda pair: len(pair.source.split()), _MOST_WORDS)])
+    )
     quick = quantised(model)
     taught = Teacher(quick).taught(candidates, attribute, recipe)
     kept = {model: taught}
