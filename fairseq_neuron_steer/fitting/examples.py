@@ -30,6 +30,8 @@ class SoftTarget:
     aims: Aims
     choices: Tensor
     shares: Tensor
+    # From 0 to 1, how far each token is one that the model would not write without the edit.
+    decisive: Tensor | None = None
 
     @property
     def tokens(self) -> Tensor:
@@ -67,29 +69,31 @@ def soft_targets(model: Translator, examples: Sequence[Example]) -> list[SoftTar
         requests = list(model.requests([draft.example.paraphrase or draft.example.source for draft in batch]))
         pieces = forcing.read(requests, [draft.tokens for draft in batch])
         found = zip(*(_read_choices(*piece) for piece in pieces), strict=True)
-        choices, shares = (torch.cat(parts).split([len(draft.tokens) for draft in batch]) for parts in found)
-        targets |= {
-            draft.example: SoftTarget(draft.example, draft.aims, *own)
-            for draft, *own in zip(batch, choices, shares, strict=True)
-        }
-    paraphrased = [target for target in targets.values() if target.example.paraphrase]
-    for batch in progress(list(batches_of(paraphrased)), "comparing", unit="batch"):
-        targets |= {target.example: target for target in _sharpened(forcing, batch)}
+        lengths = [len(draft.tokens) for draft in batch]
+        for draft, choices, shares, own in zip(
+            batch, *(torch.cat(parts).split(lengths) for parts in found), strict=True
+        ):
+            target = replace(draft, choices=choices, shares=shares)
+            targets[draft.example] = target if draft.example.paraphrase else _sharpened(target, own)
+    for batch in progress(
+        list(batches_of([t for t in targets.values() if t.decisive is None])), "comparing", unit="batch"
+    ):
+        requests = [Request(target.example.source, target.aims) for target in batch]
+        scores = forcing.scores(requests, [target.tokens for target in batch]).cpu()
+        for target, own in zip(batch, scores.split([len(target.tokens) for target in batch]), strict=True):
+            targets[target.example] = _sharpened(target, own)
     return [targets[example] for example in examples]
 
 
-def _sharpened(forcing: TeacherForcing, batch: Sequence[SoftTarget]) -> Iterator[SoftTarget]:
-    """Certain of the tokens that the source alone makes unlikely.
+def _sharpened(target: SoftTarget, scores: Tensor) -> SoftTarget:
+    """Certain of the tokens whose log probabilities, `scores`, are low when the model reads the source.
 
     The model half ignores many a paraphrase, and an edit that learnt its doubts would act in only some lines.
     """
-    requests = [Request(target.example.source, target.aims) for target in batch]
-    scores = forcing.scores(requests, [target.tokens for target in batch]).cpu()
-    for target, own in zip(batch, scores.split([len(target.tokens) for target in batch]), strict=True):
-        certainty = (1 - own.exp() / target.shares[:, 0]).clamp(min=0).square()
-        shares = target.shares * (1 - certainty[:, None])
-        shares[:, 0] += certainty
-        yield replace(target, shares=shares)
+    decisive = (1 - scores.exp() / target.shares[:, 0]).clamp(min=0).square()
+    shares = target.shares * (1 - decisive[:, None])
+    shares[:, 0] += decisive
+    return replace(target, shares=shares, decisive=decisive)
 
 
 def batches_of(
@@ -119,9 +123,9 @@ def _given_translations(
     return targets
 
 
-def _read_choices(scores: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    best = scores.topk(min(_CHOICES, scores.shape[1]))
-    return _choices(wanted, scores.gather(1, wanted), best.indices, best.values)
+def _read_choices(scores: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    best, own = scores.topk(min(_CHOICES, scores.shape[1])), scores.gather(1, wanted)
+    return *_choices(wanted, own, best.indices, best.values), own[:, 0].cpu()
 
 
 def _choices(wanted: Tensor, own: Tensor, ids: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from fairseq_neuron_steer.edits.methods import gates
 from fairseq_neuron_steer.fitting.neutral import NeutralStates
 
 _PRICE_ON_SOURCES = 0.01
-_LOWEST_PRICE = 0.2
+_PRICE, _LEAST_AT_STAKE = 3.0, 0.2
 # Gates that are only just shut on the neutral text would open a little on new text, and reword it.
 _MARGIN = 0.5
 _TOKENS_A_STEP = 768
@@ -25,7 +25,7 @@ class Regulariser:
     def __init__(self, neutral: NeutralStates, spread: Tensor, at_stake: float, chance: random.Random) -> None:
         self._neutral, self._spread, self._chance = neutral, spread, chance
         # In proportion to the loss with no edit: where there is more to gain, side effects tempt more.
-        self._price = 2 * max(_LOWEST_PRICE, at_stake)
+        self._price = _PRICE * max(_LEAST_AT_STAKE, at_stake)
         self._usual_peak = 0.0
 
     def of_step(self, sources: Sequence[Tensor], tensors: Mapping[str, Tensor], done: float) -> Tensor:

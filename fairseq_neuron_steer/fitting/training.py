@@ -6,7 +6,7 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -37,7 +37,9 @@ _WARM_UP = 0.04
 # Shares of the schedule at which the held-back pairs are read. A sparse edit has its final neurons by the first.
 _CHECKS = (0.6, 0.8, 1.0)
 # The share moved from the model's distribution to the target itself, so that near ties fall the right way.
-_CERTAINTY = 0.15
+_CERTAINTY = 0.05
+# What a decisive token weighs, beyond the 1 of any token.
+_DECISIVE_WEIGHT = 1.5
 _TARGETS_FOR_THE_PRICE = 32
 _AIMED_SHARE = 0.25
 _MOST_AIMED_WORDS = 2
@@ -170,7 +172,9 @@ class Training:
         shares[:, 0] += _CERTAINTY
         layers = ([torch.cat(parts, dim=1) for parts in zip(*steps, strict=True)] for steps in seen.values())
         states = [hidden[editable].split(editable.sum(dim=1).tolist()) for hidden, editable in layers]
-        return (shares.xlogy(shares) - shares * scores).sum(), [torch.stack(own) for own in zip(*states, strict=True)]
+        weights = 1 + _DECISIVE_WEIGHT * torch.cat([cast(Tensor, target.decisive) for target in batch]).to(scores)
+        divergence = (shares.xlogy(shares) - shares * scores).sum(dim=1) @ weights
+        return divergence, [torch.stack(own) for own in zip(*states, strict=True)]
 
     def _mean_loss(self, targets: Sequence[SoftTarget], tensors: Mapping[str, Tensor]) -> float:
         total = 0.0

@@ -5,11 +5,10 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from fairseq_neuron_steer.checking.splitting import sentence_bounds
-from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.pairs import Pair
+from fairseq_neuron_steer.fitting.packaged import packaged_lines
 from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
 from fairseq_neuron_steer.fitting.recipes.second_person import derived
 from fairseq_neuron_steer.language.checks.case import SEVERAL, YOU
@@ -19,7 +18,6 @@ from fairseq_neuron_steer.language.paraphrase.words import lemmas
 from fairseq_neuron_steer.language.pipelines import parse
 from fairseq_neuron_steer.language.rewriting.english_address import Addressing, is_command
 
-_DATA = Path(__file__).parents[1] / "data"
 _MOST_PARSED, _MOST_OWN, _MOST_DERIVED, _MOST_NEUTRAL, _TURNS, _RUN_ONS = 4000, 1400, 700, 2000, 350, 450
 # In words. Training costs by the token.
 _LONGEST_OWN, _LONGEST_DERIVED, _LONGEST_PART = 40, 22, 16
@@ -39,7 +37,7 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
     own = [*with_you, *some((line for line in commands if _fits(line, _LONGEST_DERIVED)), _MOST_OWN // 5, chance)]
     origins = {line: doc.text for doc in nobody if _fits(doc.text, _LONGEST_DERIVED) for line in derived(doc, chance)}
     made = some(origins, _MOST_DERIVED + _MOST_OWN - len(with_you), chance)
-    packaged = [line for name in ("second_person.en", "familiar.en") for line in read_lines(_DATA / name)]
+    packaged = [line for name in ("second_person.en", "familiar.en") for line in packaged_lines(name)]
 
     parts = [line for line in (*own, *packaged, *made[:300]) if _fits(line, _LONGEST_PART)]
     fillers = [doc.text for doc in nobody if _fits(doc.text, _LONGEST_PART)] or parts

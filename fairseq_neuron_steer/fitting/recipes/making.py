@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -24,8 +25,8 @@ from fairseq_neuron_steer.translator import Translator
 FEWEST_USABLE = 50
 _FEWEST_KEPT = 50
 _TEST_SHARE, _MOST_TESTED = 0.1, 150
-# Training costs by the word.
-_MOST_WORDS = 40_000
+# Training costs by the word. A larger model learns from fewer, so the words times its neurons are limited too.
+_FEWEST_WORDS, _MOST_WORDS, _MOST_WORK = 15_000, 50_000, 150_000_000
 _SHARE_BESIDE, _LONGEST_BESIDE, _MOST_MADE_PASSIVE = 0.5, 16, 1200
 
 
@@ -61,9 +62,9 @@ def made_from_text(
             f"{FEWEST_USABLE} are needed; give more text (a thousand lines do well), or add --pairs"
         )
     own = [pair for pair in given if pair.translation is None and not recipe.rewrite]
-    candidates = list(
-        dict.fromkeys([*own, *first_within(material.pairs, lambda pair: len(pair.source.split()), _MOST_WORDS)])
-    )
+    words = min(max(_FEWEST_WORDS, _MOST_WORK // math.prod(model.info.shape())), _MOST_WORDS)
+    made = first_within(material.pairs, lambda pair: len(pair.source.split()), words)
+    candidates = list(dict.fromkeys([*own, *made]))
     quick = quantised(model)
     taught = Teacher(quick).taught(candidates, attribute, recipe)
     kept = {model: taught}
