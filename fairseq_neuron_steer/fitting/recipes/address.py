@@ -43,7 +43,7 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
     fillers = [doc.text for doc in nobody if _fits(doc.text, _LONGEST_PART)] or parts
     turns = [_turn(_several(parts, fillers, chance)) for _ in range(_TURNS)]
     # Given these, a model often drops the reaction, and the edit must still reach the word that then comes first.
-    reactions = list(read_lines(_DATA / "reactions.en"))
+    reactions = packaged_lines("reactions.en")
     turns += [_turn([*chance.sample(reactions, chance.choice((1, 1, 2))), chance.choice(parts)]) for _ in range(_TURNS)]
     turns += [_run_on(_several(parts, fillers, chance), chance) for _ in range(_RUN_ONS)]
     casual = [_casual(line, chance) for line in chance.choices([*parts, *turns[:100]], k=_CASUAL_LINES[attribute])]

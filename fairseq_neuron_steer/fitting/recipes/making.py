@@ -78,7 +78,9 @@ def made_from_text(
             f"{_FEWEST_KEPT} are needed; give more text, or wanted translations with --pairs and --target"
         )
     notes = {"sentences": len(sentences), "usable": material.usable, "made": len(candidates)}
-    return Made(kept, material.neutral, [*packaged_lines("test.en"), *sentences[:tested]], notes)
+    seen = {side for pair in (*given, *candidates) for side in (pair.source, pair.paraphrase)}
+    test = [line for line in (*packaged_lines("test.en"), *sentences[:tested]) if line not in seen]
+    return Made(kept, material.neutral, test, notes)
 
 
 def _shared_out(
