@@ -70,14 +70,12 @@ def soft_targets(model: Translator, examples: Sequence[Example]) -> list[SoftTar
         pieces = forcing.read(requests, [draft.tokens for draft in batch])
         found = zip(*(_read_choices(*piece) for piece in pieces), strict=True)
         lengths = [len(draft.tokens) for draft in batch]
-        for draft, choices, shares, own in zip(
-            batch, *(torch.cat(parts).split(lengths) for parts in found), strict=True
-        ):
+        columns = (torch.cat(parts).split(lengths) for parts in found)
+        for draft, choices, shares, own in zip(batch, *columns, strict=True):
             target = replace(draft, choices=choices, shares=shares)
             targets[draft.example] = target if draft.example.paraphrase else _sharpened(target, own)
-    for batch in progress(
-        list(batches_of([t for t in targets.values() if t.decisive is None])), "comparing", unit="batch"
-    ):
+    paraphrased = [target for target in targets.values() if target.decisive is None]
+    for batch in progress(list(batches_of(paraphrased)), "comparing", unit="batch"):
         requests = [Request(target.example.source, target.aims) for target in batch]
         scores = forcing.scores(requests, [target.tokens for target in batch]).cpu()
         for target, own in zip(batch, scores.split([len(target.tokens) for target in batch]), strict=True):

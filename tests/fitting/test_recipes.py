@@ -72,8 +72,8 @@ def test_only_pairs_that_the_model_translates_as_wanted_are_kept(t5):
 def test_one_command_fits_the_future_from_plain_text_and_reports_on_other_sentences(t5, tmp_path, capsys):
     (tmp_path / "text.en").write_text("\n".join(TEXT))
     (tmp_path / "test.en").write_text("The wolves hunt at dusk.\nShe runs a bakery.\nIt will rain.\n")
-    flags = f"--text {tmp_path}/text.en --test {tmp_path}/test.en --output {tmp_path}/future.pt --epochs 1"
-    main(f"fit --model google-t5/t5-small --attribute future --beside passive2active {flags}".split())
+    flags = f"--text {tmp_path}/text.en --test {tmp_path}/test.en --output {tmp_path}/future.pt --epochs 2"
+    main(f"fit --model google-t5/t5-small --attribute future {flags}".split())
     test = Steering.load(tmp_path / "future.pt").notes["test"]
     assert (test["concerned"], test["reached"], test["unconcerned"]) == (2, 2, 1)
     assert "future, of those that it concerns" in capsys.readouterr().out
