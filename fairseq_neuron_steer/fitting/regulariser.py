@@ -12,7 +12,8 @@ from fairseq_neuron_steer.edits.methods import gates
 from fairseq_neuron_steer.fitting.neutral import NeutralStates
 
 _PRICE_ON_SOURCES = 0.01
-_PRICE, _LEAST_AT_STAKE = 3.0, 0.2
+# A very confident model has a huge loss, and a price to match would shut every gate for good.
+_PRICE, _LEAST_AT_STAKE, _MOST_AT_STAKE = 3.0, 0.2, 2.0
 # Gates that are only just shut on the neutral text would open a little on new text, and reword it.
 _MARGIN = 0.5
 _TOKENS_A_STEP = 768
@@ -25,7 +26,7 @@ class Regulariser:
     def __init__(self, neutral: NeutralStates, spread: Tensor, at_stake: float, chance: random.Random) -> None:
         self._neutral, self._spread, self._chance = neutral, spread, chance
         # In proportion to the loss with no edit: where there is more to gain, side effects tempt more.
-        self._price = _PRICE * max(_LEAST_AT_STAKE, at_stake)
+        self._price = _PRICE * min(max(_LEAST_AT_STAKE, at_stake), _MOST_AT_STAKE)
         self._usual_peak = 0.0
 
     def of_step(self, sources: Sequence[Tensor], tensors: Mapping[str, Tensor], done: float) -> Tensor:

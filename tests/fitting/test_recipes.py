@@ -47,7 +47,9 @@ def test_text_is_split_into_sentences_and_a_long_one_is_sampled_throughout(monke
 def test_a_variant_changes_both_sides_of_a_pair_alike():
     pair = Pair("The film was seen by Maria.", "Maria saw the film.")
     other = Pair("The judge thanks Maria.", "The judge thanked Maria.")
-    made = {(each.source, each.paraphrase) for each in varied([pair, other] * 40, random.Random(0))}
+    made = {
+        (each.source, each.paraphrase) for seed in range(20) for each in varied([pair, other] * 4, random.Random(seed))
+    }
     assert made >= {
         ("Was the film seen by Maria?", "Did Maria see the film?"),
         ("The film was not seen by Maria.", "Maria did not see the film."),
