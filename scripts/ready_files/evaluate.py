@@ -8,7 +8,7 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -115,10 +115,7 @@ class Bench:
         lines = [line for line in self.seen if "\t" not in line]
         made = (paraphrase_of(doc, "negative").paraphrase for doc in parse(lines, "en", lemmas=True))
         self._both([line for line in made if line][: _LINES // 2])
-        meaning, negation = Meaning("en", self._lang), languages()[self._lang].negation
-        negated = [(line, *both) for line, both in self.seen.items() if negation.search(both[0])]
-        faults = ([fault for fault in meaning.against_plain(*each) if fault.kind == "negation"] for each in negated)
-        return f"{sum(any('lost' in fault.detail for fault in own) for own in faults)} of {len(negated)}"
+        return negations_lost(self.seen, self._lang)
 
     def _unconcerned(self, attribute: str) -> list[str]:
         family = RULES[attribute].family
@@ -131,6 +128,20 @@ class Bench:
         to = "passive" if family == "voice" else attribute
         reasons = (f"already {to}", "no subject with a direct object")
         return [doc.text for doc in self._news if paraphrase_of(doc, to).skipped in reasons]
+
+
+def negations_lost(translations: Mapping[str, tuple[str, str]], lang: str) -> str:
+    """Of the single sentences with a negation that the plain translation has too."""
+    english, own = (languages()[code].negation for code in ("en", lang))
+    negated = [
+        (line, plain, edited)
+        for line, (plain, edited) in translations.items()
+        if english.search(line) and own.search(plain) and len(list(sentence_bounds(line, (), "en"))) == 1
+    ]
+    faults = (
+        [fault for fault in Meaning("en", lang).against_plain(*each) if fault.kind == "negation"] for each in negated
+    )
+    return f"{sum(any('lost' in fault.detail for fault in found) for found in faults)} of {len(negated)}"
 
 
 def _bleu(lines: Sequence[str], references: Sequence[str]) -> float:
