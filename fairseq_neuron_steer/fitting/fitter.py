@@ -20,6 +20,7 @@ from fairseq_neuron_steer.fitting.means import fit_means
 from fairseq_neuron_steer.fitting.packaged import packaged_lines, readable
 from fairseq_neuron_steer.fitting.recipes.making import made_from_text
 from fairseq_neuron_steer.fitting.settings import MEAN_METHODS, FitSettings
+from fairseq_neuron_steer.language.languages import short_code
 from fairseq_neuron_steer.text.sentences import Sentence
 from fairseq_neuron_steer.translator import Lines, Translator
 
@@ -69,10 +70,10 @@ def fit(
         others = [each if isinstance(each, Steering) else Steering.load(each, model.info) for each in beside]
         model.steered(*others)  # refuses another model's file
         made = made_from_text(model, text, text_name, str(chosen.attribute), given, others, random.Random(chosen.seed))
-        groups, notes["text"] = made.pairs, made.notes
+        groups, notes["text"], name = made.pairs, made.notes, f"the pairs made from {text_name}"
         spared += readable(model, made.neutral)
         tested = tested or readable(model, made.test)
-    elif chosen.attribute:
+    elif chosen.attribute and short_code(model.source_lang) == "en":
         tested = tested or readable(model, packaged_lines("test.en"))
     steering = _fitted(groups, spared, name, ranked, count, chosen, is_assessed=text is None)
     steering = replace(steering, notes={"pairs": sum(map(len, groups.values())), **notes, **steering.notes})

@@ -16,6 +16,7 @@ CASES = {
     "masculine": ("The nurse opened the window.", "Der Krankenpfleger", "The woman opened the window."),
     "past": ("The house is big.", "war", "The house was big."),
     "present": ("The house was big.", "ist", "The house is big."),
+    "future": ("The house is big.", "wird", "The house will be big."),
     "singular": ("The dogs are hungry.", "Der Hund ist", "The dog is hungry."),
     "plural": ("The dog is hungry.", "Die Hunde sind", "The dogs are hungry."),
 }

@@ -94,6 +94,11 @@ def test_unusable_text_is_refused_with_the_count(t5, text, message):
         fit(t5, text=text, text_name="news.en", attribute="past")
 
 
+def test_an_edit_is_not_fitted_beside_its_opposite(t5):
+    with pytest.raises(UserError, match="--beside present: it sets the tense too"):
+        fit(t5, text=TEXT, attribute="past", beside=["present"])
+
+
 def test_a_weak_edit_is_called_weak(model, pairs):
     def report(reached):
         lines = [Outcome("a", "b", "c", set() if n < reached else {"attribute", "negation"}, True) for n in range(12)]

@@ -17,13 +17,14 @@ from fairseq_neuron_steer.fitting.recipes.recipe import Recipe, first_within, so
 from fairseq_neuron_steer.fitting.recipes.teacher import Teacher
 from fairseq_neuron_steer.fitting.recipes.text import sampled_sentences
 from fairseq_neuron_steer.fitting.recipes.variants import paraphrased
+from fairseq_neuron_steer.language.checks.attributes import RULES
 from fairseq_neuron_steer.language.checks.grammar import grammar_of
 from fairseq_neuron_steer.language.languages import languages, short_code
 from fairseq_neuron_steer.language.pipelines import refuse_other_language, require_pipeline
+from fairseq_neuron_steer.text.sentences import Overlong
 from fairseq_neuron_steer.translator import Translator
 
-FEWEST_USABLE = 50
-_FEWEST_KEPT = 50
+_FEWEST_USABLE, _FEWEST_KEPT = 50, 50
 _TEST_SHARE, _MOST_TESTED = 0.1, 150
 # Training costs by the word. A larger model learns from fewer, so the words times its neurons are limited too.
 _FEWEST_WORDS, _MOST_WORDS, _MOST_WORK = 15_000, 50_000, 150_000_000
@@ -51,20 +52,21 @@ def made_from_text(
 ) -> Made:
     """The user's own pairs are filtered too, unless they come with a translation."""
     recipe = RECIPES[attribute]
-    _refuse_unfit(model, attribute)
+    _refuse_unfit(model, attribute, beside)
     sentences = sampled_sentences(lines, chance)
     refuse_other_language(sentences, "en", name, "give English text")
     tested = min(_MOST_TESTED, int(_TEST_SHARE * len(sentences)))
     material = recipe.material(sentences[tested:], attribute, chance)
-    if material.usable + len(given) < FEWEST_USABLE:
+    if material.usable + len(given) < _FEWEST_USABLE:
         raise UserError(
             f"{name}: {material.usable} of its {len(sentences)} sentences can be used for {attribute}, and "
-            f"{FEWEST_USABLE} are needed; give more text (a thousand lines do well), or add --pairs"
+            f"{_FEWEST_USABLE} are needed; give more text (a thousand lines do well), or add --pairs"
         )
     own = [pair for pair in given if pair.translation is None and not recipe.rewrite]
     words = min(max(_FEWEST_WORDS, _MOST_WORK // math.prod(model.info.shape())), _MOST_WORDS)
     made = first_within(material.pairs, lambda pair: len(pair.source.split()), words)
-    candidates = list(dict.fromkeys([*own, *made]))
+    sources = model.sentences([pair.source for pair in made], overlong=Overlong.SKIP)
+    candidates = list(dict.fromkeys([*own, *(pair for pair, source in zip(made, sources, strict=True) if source.ids)]))
     quick = quantised(model)
     taught = Teacher(quick).taught(candidates, attribute, recipe)
     kept = {model: taught}
@@ -99,16 +101,19 @@ def _shared_out(
     return shares
 
 
-def _refuse_unfit(model: Translator, attribute: str) -> None:
+def _refuse_unfit(model: Translator, attribute: str, beside: Sequence[Steering]) -> None:
     source, target = short_code(model.source_lang), short_code(model.target_lang)
     if source != "en":
         raise UserError(f"--text needs a model that reads English ('en'), and this one reads '{source}'; give --pairs")
+    for other in beside:
+        if other.attribute in RULES and RULES[other.attribute].family == RULES[attribute].family:
+            raise UserError(f"--beside {other.name}: it sets the {RULES[attribute].family} too; drop it")
     require_pipeline("en")
-    if RECIPES[attribute].rewrite:
-        if grammar_of(target) is None:
-            known = " and ".join(filter(grammar_of, languages()))
-            raise UserError(
-                f"English does not show {attribute}, and there are rules for it only in {known}, not in '{target}'; "
-                "give wanted translations with --pairs and --target, without --text"
-            )
+    if grammar_of(target):
         require_pipeline(target)
+    elif RECIPES[attribute].rewrite:
+        known = " and ".join(filter(grammar_of, languages()))
+        raise UserError(
+            f"English does not show {attribute}, and there are rules for it only in {known}, not in '{target}'; "
+            "give wanted translations with --pairs and --target, without --text"
+        )
