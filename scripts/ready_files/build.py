@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from corpora import fitting_text
+from corpora import fitting_text, news
 
 from fairseq_neuron_steer.files.errors import failures_reported
 
@@ -38,12 +38,17 @@ FILES = {
 }
 # The paper's own pairs, as the columns to fit from and to.
 _PAPERS_PAIRS = {"passive2active": ("paraphrase", "sentence"), "active2passive": ("sentence", "paraphrase")}
+# This one shows what a little raw text gives.
+_FROM_NEWS_ALONE = "t5-base/passive2active"
 
 
 def command(file: str, data: Path, text: Path, output: Path) -> list[str]:
+    """Also writes the file's English to `text`."""
     folder, name = file.split("/")
+    lines = news(data, for_fitting=True) if file == _FROM_NEWS_ALONE else fitting_text(data)
+    text.write_text("\n".join(lines), encoding="utf-8")
     words = ["fit", *FOLDERS[folder].split(), "--attribute", name, "--text", text, "--output", output / f"{file}.pt"]
-    if columns := _PAPERS_PAIRS.get(name.partition("-")[0]):
+    if file != _FROM_NEWS_ALONE and (columns := _PAPERS_PAIRS.get(name.partition("-")[0])):
         table = data / "minimal_paraphrases/active_passive.train.tsv"
         words += ["--pairs", table, "--from", columns[0], "--to", columns[1]]
     for other in FILES[file].split():
@@ -60,10 +65,8 @@ def main() -> None:
     if unknown := [file for file in args.files if file not in FILES]:
         parser.error(f"there is no ready file '{unknown[0]}'")
     with tempfile.TemporaryDirectory() as scratch:
-        text = Path(scratch, "english.txt")
-        text.write_text("\n".join(fitting_text(args.data)), encoding="utf-8")
         for file in args.files or FILES:
-            words = command(file, args.data, text, args.output)
+            words = command(file, args.data, Path(scratch, "english.txt"), args.output)
             print("neuron-steer", shlex.join(words), flush=True)
             if status := subprocess.call([Path(sys.executable).with_name("neuron-steer"), *words]):
                 sys.exit(status)
