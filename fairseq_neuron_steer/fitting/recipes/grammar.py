@@ -47,9 +47,11 @@ def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Ma
     docs += parse([passive for _, passive in passives], "en", lemmas=True)
     results = [paraphrase_of(doc, attribute) for doc in docs]
     sides, neutral = _converted(results), _skipped(results, f"already {attribute}", _NO_CLAUSE)
+    own = results[: len(sentences)]
     if attribute in _OPPOSITE:
-        turned = _converted([paraphrase_of(doc, _OPPOSITE[attribute]) for doc in docs])
-        back = parse([made for _, made in turned], "en", lemmas=True)
+        turned = [paraphrase_of(doc, _OPPOSITE[attribute]) for doc in docs]
+        own += turned[: len(sentences)]
+        back = parse([made for _, made in _converted(turned)], "en", lemmas=True)
         # A sentence of mixed tenses does not come back as it was, so each side is taken from the rule.
         sides += _converted([paraphrase_of(doc, attribute) for doc in back])
     if attribute == "plural":
@@ -57,7 +59,7 @@ def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Ma
     if attribute in ("past", "present"):
         neutral += [line for line in _skipped(results, "the main verb is a modal") if _FUTURE.search(line)]
     pairs = [Pair(*both) for both in sides]
-    return _material([*pairs, *varied(pairs, chance)], neutral, results[: len(sentences)], chance)
+    return _material([*pairs, *varied(pairs, chance)], neutral, own, chance)
 
 
 def _parsed(sentences: Sequence[str]) -> list[Doc]:
