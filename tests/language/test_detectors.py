@@ -86,7 +86,12 @@ GERMAN = {
             "Sie hat einen Hund, der gestern gebellt hat.",
             "Die Bäcker lächeln.",
         ],
-        "future": ["Sie wird das Haus verkaufen.", "Er wird den Termin vergessen.", "Das Haus wird verkauft werden."],
+        "future": [
+            "Sie wird das Haus verkaufen.",
+            "Er wird den Termin vergessen.",
+            "Das Haus wird verkauft werden.",
+            "Der Verband wird die USA auffordern, sich aus der Energiepolitik herauszuhalten.",
+        ],
         "conditional": ["Ich würde gern kommen."],
         "none": ["Guten Morgen!"],
     },

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.language.detectors.german_clauses import children, closing_words, is_participle, main_verb
@@ -19,6 +20,8 @@ from fairseq_neuron_steer.language.detectors.german_voice import is_passive_auxi
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
+
+_INFINITIVE = re.compile(r"[a-zäöüß]+(en|eln|ern)")
 
 
 def tense(doc: Doc) -> str:
@@ -56,4 +59,6 @@ def _is_future(verb: Token) -> bool:
     if not WERDEN.fullmatch(verb.lower_):
         return False
     infinitives = [w for w in _complements(verb) if w.tag_.endswith("INF") or ALSO_INFINITIVE.fullmatch(w.text)]
+    # Before a comma, the tagger takes an infinitive for a finite verb: "wird bestätigen, dass".
+    infinitives += [w for w in closing_words(verb) if w.tag_ == "VVFIN" and _INFINITIVE.fullmatch(w.text)]
     return any(word.tag_ in ("VAINF", "VMINF") or not is_passive_auxiliary(verb) for word in infinitives)
