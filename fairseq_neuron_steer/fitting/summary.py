@@ -7,7 +7,7 @@ from typing import Any
 
 from fairseq_neuron_steer.edits.steering import Steering
 
-_WEAK = 0.7
+_WEAK, _FEWEST_TO_JUDGE = 0.7, 10
 
 
 def summary(steering: Steering) -> str:
@@ -56,8 +56,8 @@ def _test_lines(test: Mapping[str, Any], attribute: str | None) -> Iterator[str]
     if "concerned" not in test:
         why = f"no detector for {attribute} is at hand for these languages" if attribute else "it names no --attribute"
         yield f"whether it does what is wanted is not measured, since {why}; read some translations"
-    elif not test["concerned"]:
-        yield "none of them needs the edit, so it is untested; give --test some that do"
+    elif test["concerned"] < _FEWEST_TO_JUDGE:
+        yield "too few of them need the edit to judge it by; give --test more that do"
     elif test["reached"] < _WEAK * test["concerned"]:
         yield "warning: this edit is weak on new sentences; fit it on more, and more varied, --text"
 
