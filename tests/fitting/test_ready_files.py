@@ -1,6 +1,6 @@
 import pytest
 
-from fairseq_neuron_steer import Steering
+from fairseq_neuron_steer import Steering, Translator
 from fairseq_neuron_steer.edits.ready import ready_files
 
 PASSIVE = "The window was opened by the teacher."
@@ -50,3 +50,13 @@ def test_feminine_can_be_aimed_at_either_person(t5):
         first, second = t5.translate(lines, beam=1)
     assert "Lehrerin" in first and "Sängerin" not in first
     assert "Sängerin" in second and "Lehrerin" not in second
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("informal", "As-tu"), ("formal", "Avez-vous")])
+def test_a_name_finds_the_french_file_for_a_run_into_french(french, name, wanted):
+    assert french.steered(name).translate("Have you seen my keys?", beam=1, raw=True).startswith(wanted)
+
+
+@pytest.fixture(scope="module")
+def french():
+    return Translator.load("google-t5/t5-small", target_lang="fr")
