@@ -17,6 +17,8 @@ from tests.support import public_data
 MEANING = Meaning("en", "de")
 PAID = "The bill of 20 euros was not paid by Anna.", "Die Rechnung über 20 Euro wurde von Anna nicht bezahlt."
 SEEN = "The dog was seen by the farmer.", "Der Hund wurde vom Bauern gesehen."
+HELD = "The suspect was arrested by the police on Monday.", "Der Verdächtige wurde am Montag von der Polizei verhaftet."
+BIG = "The house is big.", "Das Haus ist groß."
 SEND = "Can you send me your address?", "Können Sie mir Ihre Adresse senden?"
 BOTH = "The customers called and asked.", "Die Kunden riefen an und fragten."
 MUST = "Must the customer read the contract?", "Muss der Kunde den Vertrag lesen?"
@@ -39,6 +41,8 @@ def aimed(attribute, source, word):
         (PAID, "passive2active", "Anna hat die Rechnung über 30 Euro nicht bezahlt.", "number"),
         (PAID, "passive2active", "Sie hat die Rechnung über 20 Euro nicht bezahlt.", "name"),
         (PAID, "passive2active", "Anna bezahlt die Rechnung über 20 Euro nicht.", "tense"),
+        (HELD, "passive2active", "Die Polizei hat den Verdächtigen am Montag verhaftet.", None),
+        (BIG, "future", "Das Haus wird groß sein.", None),
         (PAID, "passive2active", PAID[1], "attribute"),
         (SEEN, "passive2active", "Der Bauer sah den Hund.", None),
         (SEEN, "passive2active", "Der Hund sah den Bauern.", "roles"),

@@ -129,7 +129,7 @@ def test_a_dump_goes_by_the_line_and_holds_the_attempt_that_was_returned(t5, com
 
 
 def test_the_decoder_is_recorded_on_the_text_that_was_returned(t5, command, tmp_path):
-    source, model = "Have you emptied the bin?", t5.steered("informal")
+    source, model = "Would you like to join us for dinner?", t5.steered("informal")
     flags = ["--steer-vector=informal", f"--dump-activations={tmp_path}/a.hdf5", "--dump-sites=decoder-layer"]
     (text,) = command(*flags, stdin=f"It is cold. {source}").lines
     returned = text.partition(". ")[2]

@@ -50,7 +50,7 @@ ADDRESS_WORDS = {
 # For each family of attributes, the small words that it may bring into a sentence or take out.
 FUNCTION_WORDS = {
     "address": "",
-    "tense": f"{_AUXILIARIES} worden gewesen ab an auf aus ein fest mit vor zu zurück",
+    "tense": f"{_AUXILIARIES} worden gewesen sein ab an auf aus ein fest mit vor zu zurück",
     "voice": f"{ARTICLES} {_AUXILIARIES} worden von durch ich mich mir er ihn ihm sie ihr ihnen wir uns es dies "
     "ab an auf aus bei dar ein fest hin mit nach um vor zu zurück Sie Ihnen du dich dir",
     "gender": f"{ARTICLES} sie er ihr ihre sein seine",

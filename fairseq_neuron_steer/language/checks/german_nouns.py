@@ -10,6 +10,7 @@ from fairseq_neuron_steer.language.checks.german_forms import PLAIN_VOWELS
 from fairseq_neuron_steer.language.checks.twins import twin_of
 from fairseq_neuron_steer.language.detectors.german_persons import gender_by_form
 from fairseq_neuron_steer.language.detectors.parses import feature, is_noun
+from fairseq_neuron_steer.language.rewriting.german_people import WEAK
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -170,4 +171,13 @@ def disagreements(plain: Doc, edited: Doc, keeps_cases: bool) -> Iterator[str]:
 
 
 def is_plural(noun: Token) -> bool:
+    article = article_of(noun)
+    # "den Verdächtigen" and "den Studenten" may be one man or several people, and the tagger mostly guesses several.
+    if article is not None and article.lower_ == "den" and noun.text.endswith("en") and _is_weak(noun):
+        return False
     return feature(noun, "Number") == "Plur"
+
+
+def _is_weak(noun: Token) -> bool:
+    forms = (noun.lower_[:-1], noun.lower_[:-2])
+    return bool(_ADJECTIVAL.fullmatch(noun.lower_) or (person_gender(noun) and any(map(WEAK.search, forms))))

@@ -30,7 +30,7 @@ _WITH_E = re.compile(
     r"(kund|kolleg|expert|[lg]og|zeug|türk|russ|brit|chines|franzos|jud|griech|schwed|gatt|bot|erb|genoss|gehilf|"
     r"insass|lai|sklav|schütz|komplic?z|rival|lots|matros|noviz|ahn|^pat|^pol|^ir|^dän)$"
 )
-_WEAK = re.compile(
+WEAK = re.compile(
     r"(ent|[ae]n[td]|ist|(?<!r)at|krat|et|ot|ekt|gra(f|ph)|urg|yst|[ae]ut|nom|soph|held|ad|it|ast|ik|rut)$"
 )
 _WEAK_IN_N = re.compile(r"(nachbar|(?<![a-z]{3})bauer)$")
@@ -57,7 +57,7 @@ class Noun:
         word = self.man.lower()
         if word.endswith("e") or _WEAK_IN_N.search(word):
             return self.man + "n" * (is_plural or case != "N")
-        if _WEAK.search(word) and not word.endswith("freund"):
+        if WEAK.search(word) and not word.endswith("freund"):
             return self.man + "en" * (is_plural or case != "N")
         if not is_plural:
             return self.man + ("" if case != "G" else "es" if word.endswith(("zt", "mann")) else "s")
