@@ -71,6 +71,12 @@ def test_only_pairs_that_the_model_translates_as_wanted_are_kept(t5):
     assert (kept.paraphrase, kept.translation) == ("The house was big.", "Das Haus war groß.")
 
 
+def test_beside_plural_a_gender_edit_is_taught_several_women(t5):
+    pairs = [Pair("The teacher opens the window.")]
+    (pair,) = Teacher(t5).translated_as(pairs, "plural", "feminine", RECIPES["feminine"], 5)
+    assert (pair.source, pair.translation) == (pairs[0].source, "Die Lehrerinnen öffnen das Fenster.")
+
+
 def test_one_command_fits_the_future_from_plain_text_and_reports_on_other_sentences(t5, tmp_path, capsys):
     (tmp_path / "text.en").write_text("\n".join(TEXT))
     (tmp_path / "test.en").write_text("The wolves hunt at dusk.\nShe runs a bakery.\nIt will rain.\n")

@@ -68,11 +68,17 @@ def made_from_text(
     sources = model.sentences([pair.source for pair in made], overlong=Overlong.SKIP)
     candidates = list(dict.fromkeys([*own, *(pair for pair, source in zip(made, sources, strict=True) if source.ids)]))
     quick = quantised(model)
-    taught = Teacher(quick).taught(candidates, attribute, recipe)
+    teacher = Teacher(quick)
+    taught = teacher.taught(candidates, attribute, recipe)
     kept = {model: taught}
-    for other, pairs in _shared_out(taught, beside, recipe, chance).items():
-        steered = model.steered(other)
-        kept[steered] = Teacher(quick.with_plan(steered.plan)).translated(pairs, attribute, recipe)
+    for other in beside:
+        steered, most = model.steered(other), int(_SHARE_BESIDE * len(taught) / max(3, len(beside)))
+        if RULES[attribute].family == "gender" and other.attribute in ("singular", "plural"):
+            # The rules take a person's number from the English, so they must read it with the other number.
+            kept[steered] = teacher.translated_as(_short(taught), other.attribute, attribute, recipe, most)
+        else:
+            pairs = some(_short(_concerning(taught, other, recipe, chance)), most, chance)
+            kept[steered] = Teacher(quick.with_plan(steered.plan)).translated(pairs, attribute, recipe)
     kept[model] += [pair for pair in given if pair.translation is not None or recipe.rewrite]
     if (count := sum(map(len, kept.values()))) < _FEWEST_KEPT:
         raise UserError(
@@ -85,20 +91,16 @@ def made_from_text(
     return Made(kept, material.neutral, test, notes)
 
 
-def _shared_out(
-    pairs: Sequence[Pair], beside: Sequence[Steering], recipe: Recipe, chance: random.Random
-) -> dict[Steering, list[Pair]]:
-    """For each other edit, some of the pairs, to be learnt under it too."""
-    shares = {}
-    for other in beside:
-        own = list(pairs)
-        if other.attribute == "passive2active":
-            # Hardly any sentence concerns that edit by chance.
-            own = paraphrased(some(own, _MOST_MADE_PASSIVE, chance), "passive") if recipe.rewrite else own
-            own = [pair for pair in own if " by " in pair.source]
-        short = (replace(pair, translation=None) for pair in own if len(pair.source.split()) <= _LONGEST_BESIDE)
-        shares[other] = some(short, int(_SHARE_BESIDE * len(pairs) / max(3, len(beside))), chance)
-    return shares
+def _concerning(pairs: Sequence[Pair], other: Steering, recipe: Recipe, chance: random.Random) -> Sequence[Pair]:
+    """Enough sentences concern most edits by chance, but hardly any has a passive with an agent."""
+    if other.attribute != "passive2active":
+        return pairs
+    passives = paraphrased(some(pairs, _MOST_MADE_PASSIVE, chance), "passive") if recipe.rewrite else pairs
+    return [pair for pair in passives if " by " in pair.source]
+
+
+def _short(pairs: Sequence[Pair]) -> list[Pair]:
+    return [replace(pair, translation=None) for pair in pairs if len(pair.source.split()) <= _LONGEST_BESIDE]
 
 
 def _refuse_unfit(model: Translator, attribute: str, beside: Sequence[Steering]) -> None:
