@@ -15,7 +15,8 @@ _PRICE_ON_SOURCES = 0.01
 # A very confident model has a huge loss, and a price to match would shut every gate for good.
 _PRICE, _LEAST_AT_STAKE, _MOST_AT_STAKE = 3.0, 0.2, 2.0
 # Gates that are only just shut on the neutral text would open a little on new text, and reword it.
-_MARGIN = 0.5
+# A narrow model cannot keep sentences so far apart, so its margin is smaller.
+_MARGIN, _WIDTH_FOR_MARGIN = 0.5, 512
 _TOKENS_A_STEP = 768
 _LINES_CHECKED = 32
 
@@ -27,6 +28,7 @@ class Regulariser:
         self._neutral, self._spread, self._chance = neutral, spread, chance
         # In proportion to the loss with no edit: where there is more to gain, side effects tempt more.
         self._price = _PRICE * min(max(_LEAST_AT_STAKE, at_stake), _MOST_AT_STAKE)
+        self._margin = _MARGIN * min(1.0, spread.shape[1] / _WIDTH_FOR_MARGIN) ** 0.5
         self._usual_peak = 0.0
 
     def of_step(self, sources: Sequence[Tensor], tensors: Mapping[str, Tensor], done: float) -> Tensor:
@@ -36,7 +38,7 @@ class Regulariser:
         self._usual_peak += 0.2 * (torch.stack([sizes.max() for sizes in own]).mean().item() - self._usual_peak)
         neutral_size = own_size.new_zeros(())
         if known := self._draw(self._neutral.known, _TOKENS_A_STEP):
-            neutral_size = torch.cat(self._sizes(known, tensors, _MARGIN)).mean()
+            neutral_size = torch.cat(self._sizes(known, tensors, self._margin)).mean()
         if presumed := self._draw(self._neutral.presumed, _TOKENS_A_STEP // 2):
             # A line that opens the gates as wide as the sources do is probably one that the edit concerns.
             least = 0.05 if known else 0.5

@@ -132,7 +132,7 @@ def test_a_damaged_translation_is_made_again_and_a_cache_is_shared(folder):
         (GRID + "  steer-layers: [0, 7]\n", "--steer-layers: there is no layer 7"),
         ("grid: {ablate-neurons: [0:1, 0:99]}", "grid (ablate-neurons: 0:99): --ablate-neurons: there is no unit 99"),
         (GRID.replace("passive.de", "pairs.tsv"), "references: passive: "),
-        (GRID + "detect: passive\nlang: fr\n", "detect"),
+        (GRID + "detect: passive\nlang: ro\n", "detect"),
     ],
 )
 def test_a_bad_last_point_is_refused_before_any_work(folder, lines_run, config, message):

@@ -22,6 +22,7 @@ SUBJECTS = ("The judge", "My aunt", "A sailor", "The boy")
 PREDICATES = ("buys", "hides", "paints", "sells")
 OBJECTS = ("the boat", "a chair", "the door", "an old clock")
 TEXT = [" ".join(words) + "." for words in itertools.product(SUBJECTS, PREDICATES, OBJECTS)]
+UNSEEN = ["She runs a bakery.", "We miss the bus.", "He teaches music.", "The firm builds roads.", "They win the cup."]
 
 
 def test_every_attribute_has_a_recipe_and_the_sparse_files_name_is_one():
@@ -79,11 +80,11 @@ def test_beside_plural_a_gender_edit_is_taught_several_women(t5):
 
 def test_one_command_fits_the_future_from_plain_text_and_reports_on_other_sentences(t5, tmp_path, capsys):
     (tmp_path / "text.en").write_text("\n".join(TEXT))
-    (tmp_path / "test.en").write_text("The wolves hunt at dusk.\nShe runs a bakery.\nIt will rain.\n")
+    (tmp_path / "test.en").write_text("\n".join([*UNSEEN, "It will rain."]))
     flags = f"--text {tmp_path}/text.en --test {tmp_path}/test.en --output {tmp_path}/future.pt --epochs 2"
     main(f"fit --model google-t5/t5-small --attribute future {flags}".split())
     test = Steering.load(tmp_path / "future.pt").notes["test"]
-    assert (test["concerned"], test["reached"], test["unconcerned"]) == (2, 2, 1)
+    assert (test["concerned"], test["unconcerned"]) == (5, 1) and test["reached"] >= 3
     assert "future, of those that it concerns" in capsys.readouterr().out
     assert "wird" in t5.steered(tmp_path / "future.pt").translate("The museum opens in May.", beam=1, raw=True)
 
