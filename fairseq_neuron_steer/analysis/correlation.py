@@ -176,7 +176,7 @@ class CorrelationStudy:
         self.check(kind)
         if kind == "unpaired":
             return next(self.unpaired(1))
-        return Correlation(kind, self._original, self._condition(kind), self.settings, self.model.info.fingerprint)
+        return Correlation(kind, self._original, self._condition(kind), self.settings, self._fingerprint)
 
     def unpaired(self, splits: int) -> Iterator[Correlation]:
         """Appendix C.6: the sentences of a random half of the pairs, and the paraphrases of the other half."""
@@ -185,7 +185,7 @@ class CorrelationStudy:
         for _ in range(splits):
             order = random.permutation(len(self.sentences))
             first, second = self._original[order[:half]], self._paraphrased[order[-half:]]
-            yield Correlation("unpaired", first, second, self.settings, self.model.info.fingerprint)
+            yield Correlation("unpaired", first, second, self.settings, self._fingerprint)
 
     def length_differences(self) -> dict[str, Any] | None:
         """How much longer a paraphrase is than its sentence."""
@@ -213,6 +213,10 @@ class CorrelationStudy:
             return self._original[np.roll(cycle, 1)[np.argsort(cycle)]]
         sentences = self.sentences if kind == "token" else self._random_tokens()
         return self._pooled(self.model, sentences, with_positions=kind == "pos")
+
+    @cached_property
+    def _fingerprint(self) -> str | None:
+        return self.model.info.fingerprint_at(self.settings.site)
 
     @cached_property
     def _original(self) -> np.ndarray:

@@ -44,7 +44,7 @@ class WordSource:
         """At a site of the decoder, the words are those of the `targets`, or else of the model's translations."""
         recordings = model.recordings(lines, [site], "word", subword, targets=targets)
         sentences = ((each.words_at(site), by_word(each[site])) for each in recordings if each.words_at(site))
-        return cls(name, sentences, model.info.shape(site), site, model.info.fingerprint, subword)
+        return cls(name, sentences, model.info.shape(site), site, model.info.fingerprint_at(site), subword)
 
     @classmethod
     def from_file(cls, run: Activations) -> WordSource:

@@ -127,7 +127,7 @@ def _by_member(source: Any, models: Sequence[ModelInfo], any_model: bool) -> dic
     vector = _load_vector(source, models[0])
     if isinstance(vector, Edit):
         return dict.fromkeys(range(len(models)), vector)
-    if vector.fingerprint is None and len({model.fingerprint for model in models}) > 1 and not any_model:
+    if vector.fingerprint is None and len({each.fingerprint_at(vector.site) for each in models}) > 1 and not any_model:
         raise UserError(
             f"{_name(source, vector)} names no model, and an ensemble's members have unrelated neurons; "
             "fit a file for each member, or pass --steer-any-model to add it to all"
@@ -155,7 +155,8 @@ def _addition(
     """The edit, its neurons and its strength."""
     if isinstance(vector, Steering):
         model.check(name, vector.site, vector.shape, vector.fingerprint, settings.any_model)
-        model.check_language(name, vector.attribute, vector.target_lang, settings.any_model)
+        if not settings.any_model:
+            model.check_languages(name, vector.attribute, vector.source_lang, vector.target_lang)
     site, shape = vector.site, model.shape(vector.site)
     seed = settings.of_vector(index, "seed", 0)
     neurons = torch.ones(shape, dtype=torch.bool)

@@ -60,6 +60,8 @@ class Ranking(Drawn):
     scores: np.ndarray | None = None  # in the order of `order`
 
     def __post_init__(self) -> None:
+        if not isinstance(self.fingerprint, str | None):
+            raise UserError("the fingerprint is not text")
         if self.order.shape != (math.prod(self.shape),) or (np.sort(self.order) != np.arange(self.order.size)).any():
             raise UserError(f"the ranking does not list each of its {list(self.shape)} neurons once")
         if self.scores is not None and (self.scores.shape != self.order.shape or not np.isfinite(self.scores).all()):

@@ -34,8 +34,8 @@ class Steering:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise UserError(f"the method '{self.method}' is not one of {', '.join(METHODS)}")
-        if not all(isinstance(note, str | None) for note in (self.attribute, self.target_lang)):
-            raise UserError("its notes 'attribute' and 'target_lang' are not text")
+        if not all(isinstance(note, str | None) for note in (self.attribute, self.source_lang, self.target_lang)):
+            raise UserError("its notes 'attribute', 'source_lang' and 'target_lang' are not text")
         sizes = dict(zip("LW", self.shape, strict=True))
         optional = {key: letters for key, letters in OPTIONAL_SHAPES.items() if key in self.tensors}
         for key, letters in {**optional, **METHODS[self.method].shapes}.items():
@@ -63,6 +63,10 @@ class Steering:
     def attribute(self) -> str | None:
         """What the edit is for, such as "informal". Checked translation looks for it in every line."""
         return self.notes.get("attribute")
+
+    @property
+    def source_lang(self) -> str | None:
+        return self.notes.get("source_lang")
 
     @property
     def target_lang(self) -> str | None:

@@ -77,13 +77,15 @@ class Engine:
         return Targets(self.task)
 
     def describe(self) -> list[ModelInfo]:
-        """Each member's sites, target language and fingerprint, as its weights are now."""
+        """Each member's sites, languages and fingerprint, as its weights are now."""
         return [self._described(*each) for each in itertools.zip_longest(self.models, self.origins)]
 
     def _described(self, model: Any, origin: str | None) -> ModelInfo:
         source, target = languages_of(self.task, model)
         info = sites.describe(model.encoder, getattr(model, "decoder", None))
-        return replace(info, target_lang=target, flags=f"{origin or info.flags} {shell.flags(s=source, t=target)}")
+        flags = f"{origin or info.flags} {shell.flags(s=source, t=target)}"
+        # T5's prefix decides what it reads too, so there the name of the data's files says nothing.
+        return replace(info, source_lang=None if info.prefix else source, target_lang=target, flags=flags)
 
     def fast_path(self) -> FastPath | None:
         """For the weights as they are now. A call asks once."""

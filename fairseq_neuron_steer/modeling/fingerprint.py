@@ -1,4 +1,4 @@
-"""The fingerprint that ties stored files to an encoder's weights, under any version of fairseq."""
+"""The fingerprint that ties stored files to an encoder's or a decoder's weights, under any version of fairseq."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ _COPIED_FROM = {
 }
 
 
-def fingerprint(encoder: nn.Module) -> str:
+def fingerprint(stack: nn.Module) -> str:
     """A hash of evenly spaced weights of every parameter, rounded so that --fp16 does not change it."""
-    return _hash(_parameters(encoder))
+    return _hash(_parameters(stack))
 
 
 def fingerprint_with_copies(encoder: nn.Module) -> str:
@@ -36,8 +36,8 @@ def fingerprint_with_copies(encoder: nn.Module) -> str:
     return _hash(weights)
 
 
-def _parameters(encoder: nn.Module) -> dict[str, Tensor]:
-    return {name: weight.detach() for name, weight in encoder.named_parameters() if not FUSED_COPY.fullmatch(name)}
+def _parameters(stack: nn.Module) -> dict[str, Tensor]:
+    return {name: weight.detach() for name, weight in stack.named_parameters() if not FUSED_COPY.fullmatch(name)}
 
 
 def _hash(weights: Mapping[str, Tensor]) -> str:

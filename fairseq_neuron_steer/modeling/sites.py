@@ -185,7 +185,13 @@ def describe(encoder: nn.Module, decoder: Any = None) -> ModelInfo:
                 heads |= {name: site.heads(owners[0])} if site.heads else {}
     alias, prefix = cache(partial(fingerprint_with_copies, encoder)), len(getattr(encoder, "task_prefix", ()))
     return ModelInfo(
-        fingerprint(encoder), shapes, alias, heads=heads, stream=architecture_of(encoder).stream, prefix=prefix
+        fingerprint(encoder),
+        shapes,
+        alias,
+        cache(partial(fingerprint, decoder)) if is_mapped(decoder) else None,
+        heads=heads,
+        stream=architecture_of(encoder).stream,
+        prefix=prefix,
     )
 
 

@@ -154,8 +154,9 @@ class _Recorded(Activations):
         if self.site not in self.sites:
             raise UserError(f"{path} has no site '{site}'; choose from {', '.join(self.sites)}, or record it again")
         side = file
-        if self.site in DECODER_SITES:
+        if output and self.site in DECODER_SITES:
             side, self._text = file[OUTPUT_GROUP], output
+            self.fingerprint = output.header["members"][member]["fingerprint"]
         self._rows = side["members"][str(member)][self.site]
         self.shape = self._rows.shape[1:]
         self._index, self._entries = side["index"][:], self._text or file["words"].asstr()

@@ -82,7 +82,7 @@ class _Side:
         for member, model in enumerate(models):
             group = file.create_group(f"members/{member}")
             sites = settings.sites_of(model, among)
-            members.append({"fingerprint": model.fingerprint, "sites": list(sites)})
+            members.append({"fingerprint": model.fingerprint_at(among[0]), "sites": list(sites)})
             group.attrs.update(members[-1] | {"sites": np.array(sites, h5py.string_dtype())})
             self._rows.append({site: _growing(group, site, model.shape(site), settings.dtype) for site in sites})
         strings = {

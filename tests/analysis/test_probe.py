@@ -181,5 +181,6 @@ def test_a_decoder_is_probed_on_labelled_translations_of_given_sources(toy, tmp_
     given = [f"--{part}-source={tmp_path / 'en'}" for part in ("train", "test")]
     assert probe(tmp_path / "out", *flags, *given)["accuracy"] == 1
     ranking = Ranking.load(tmp_path / "out" / "ranking.json")
-    assert (ranking.site, ranking.fingerprint) == ("decoder-embedding", Translator.load(toy("post")).info.fingerprint)
+    assert ranking.site == "decoder-embedding"
+    assert ranking.fingerprint == Translator.load(toy("post")).info.fingerprint_at(ranking.site)
     assert "--train-source" in neuron_steer("probe", "--output", tmp_path / "other", *flags).error

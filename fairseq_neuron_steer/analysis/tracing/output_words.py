@@ -82,7 +82,7 @@ def attribute_word(
         return list(scores.view(len(requests), -1)[:, places])
 
     (found,) = attribute(patcher, site, [contrast], patcher.patches(site, [contrast]), _POINTS, log_probs)
-    ranking = Ranking.from_scores(-found.neurons.numpy(), site, patcher.info.fingerprint, "attribution")
+    ranking = Ranking.from_scores(-found.neurons.numpy(), site, patcher.info.fingerprint_at(site), "attribution")
     (zeros,), at, sentence = patcher.patches("embedding", [contrast]), patcher.at("embedding"), request.sentence
     reaches = (reach_of(sentence, frozenset([each]), patcher.info.prefix) for each in range(len(sentence.words)))
     requests = [request, *(patched(contrast, at, replace(zeros, reach=reach)) for reach in reaches)]

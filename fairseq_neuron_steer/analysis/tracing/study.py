@@ -146,7 +146,7 @@ def trace(
     chance = np.random.default_rng(seed).random(totals.neurons.shape)
     scores = {ATTRIBUTION: totals.neurons, "mean difference": totals.mean_differences, "random": chance}
     rankings = {
-        method: Ranking.from_scores(_by_head(own, size), site, info.fingerprint, method)
+        method: Ranking.from_scores(_by_head(own, size), site, info.fingerprint_at(site), method)
         for method, own in scores.items()
     }
     stream = f"decoder-{DEFAULT_SITE}" if site in DECODER_SITES else DEFAULT_SITE
