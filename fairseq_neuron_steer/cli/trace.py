@@ -6,7 +6,7 @@ from fairseq_neuron_steer.analysis.folders import results_folder
 from fairseq_neuron_steer.cli.model_options import add_model_options, load_model
 from fairseq_neuron_steer.cli.options import add_encoding, positive_int
 from fairseq_neuron_steer.edits.model_info import SITES, site_name
-from fairseq_neuron_steer.files.errors import UserError, located
+from fairseq_neuron_steer.files.errors import UserError, located, notify
 from fairseq_neuron_steer.files.lines import input_name
 from fairseq_neuron_steer.files.output import write_json
 from fairseq_neuron_steer.files.pairs import read_pairs
@@ -42,3 +42,8 @@ def run(args: argparse.Namespace) -> None:
         write_json(folder / "results.json", {"model": args.model} | found.results())
         write_trace_report(found, folder / "report.html", f"{args.source} to {args.to or args.target} in {args.model}")
     print(found)
+    if found.longer_donors:
+        notify(
+            f"in {found.longer_donors:,} of the {found.ranked:,} ranked pairs the donor has extra pieces, which only a "
+            "map of whole layers takes in; to rank the neurons at those pieces, swap --from and --to"
+        )

@@ -24,12 +24,14 @@ class Patch(Aim):
 
     `values[layer]` is [tokens, width] and `reach` is [tokens, 1], over all the tokens that the stack reads.
     `gates` [layers, width] say how far each neuron goes towards its donor's value; attribution is their gradient.
+    `places` are the sentence's `counterparts`, where they are settled already.
     """
 
     donor: Sentence = Sentence(0)  # noqa: RUF009
     values: Mapping[int, Tensor] | None = None
     reach: Tensor | None = None
     gates: Tensor | None = None
+    places: Sequence[int | None] | None = None
 
     def within(self, words: frozenset[int]) -> Patch:
         return replace(self, words=super().within(words).words)
@@ -106,6 +108,37 @@ def counterparts(sentence: Sentence, donor: Sentence) -> list[int | None]:
     return found
 
 
+def spare_pieces(sentence: Sentence, donor: Sentence) -> list[tuple[int, int, int]]:
+    """The donor's pieces that have no counterpart: each one's number, the piece that it precedes, and that one's word.
+
+    Those after the sentence's last piece belong to its last word.
+    """
+    found = counterparts(sentence, donor)
+    given = [found[place] for place in piece_tokens(sentence)]
+    spare = []
+    for piece, place in enumerate(piece_tokens(donor)):
+        if place not in found:
+            before = next((own for own, at in enumerate(given) if at is not None and at > place), len(given))
+            spare.append((piece, before, sentence.word_of_piece[min(before, len(given) - 1)]))
+    return spare
+
+
+def widened(sentence: Sentence, donor: Sentence, words: frozenset[int]) -> tuple[Sentence, list[int], list[int | None]]:
+    """With the donor's spare pieces added to these words. For each token, also its old place and its counterpart."""
+    pieces, ids, owners = list(sentence.pieces), list(sentence.ids), list(sentence.word_of_piece)
+    tokens, old, found = list(sentence.tokens), list(range(len(sentence.tokens))), counterparts(sentence, donor)
+    first, given = piece_tokens(sentence)[0], piece_tokens(donor)
+    for piece, before, word in reversed(spare_pieces(sentence, donor)):
+        if word in words:
+            pieces.insert(before, donor.pieces[piece])
+            ids.insert(before, donor.ids[piece])
+            owners.insert(before, word)
+            tokens.insert(first + before, donor.ids[piece])
+            old.insert(first + before, first + before)
+            found.insert(first + before, given[piece])
+    return replace(sentence, pieces=pieces, ids=ids, tokens=tokens, align=owners.copy), old, found
+
+
 def _spelt(sentence: Sentence, words: Sequence[Sequence[int]]) -> list[tuple[int, ...]]:
     return [tuple(sentence.tokens[place] for place in word) for word in words]
 
@@ -130,7 +163,7 @@ def reach_of(sentence: Sentence, words: frozenset[int] | None, prefix: int = 0) 
 def aligned(patch: Patch, sentence: Sentence, values: Tensor, layers: Sequence[int]) -> Patch:
     """With the donor's `values` [prefix + tokens, layers, width] laid along the sentence's own tokens."""
     prefix = len(values) - len(patch.donor.tokens)
-    found = [*range(prefix), *(-1 if at is None else prefix + at for at in counterparts(sentence, patch.donor))]
-    rows = torch.tensor(found)
+    places = patch.places or counterparts(sentence, patch.donor)
+    rows = torch.tensor([*range(prefix), *(-1 if at is None else prefix + at for at in places)])
     reach = reach_of(sentence, patch.words, prefix) * (rows >= 0)[:, None]
     return replace(patch, values={layer: values[rows, layer] for layer in layers}, reach=reach)

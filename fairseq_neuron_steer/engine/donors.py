@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,8 +13,9 @@ import torch.nn.functional as F
 
 import fairseq_neuron_steer.modeling  # noqa: F401 (first, because it imports fairseq quietly)
 from fairseq_neuron_steer.edits.aiming import Aim
+from fairseq_neuron_steer.edits.interventions import Intervention
 from fairseq_neuron_steer.edits.model_info import ENCODER_SITES
-from fairseq_neuron_steer.edits.patching import Patch, aligned, counterparts, word_tokens
+from fairseq_neuron_steer.edits.patching import Patch, aligned, counterparts, widened, word_tokens
 from fairseq_neuron_steer.edits.settings import RecordSettings
 from fairseq_neuron_steer.engine.fast_path import with_padded_attention
 from fairseq_neuron_steer.engine.generator import only_rows
@@ -26,6 +28,8 @@ from fairseq_neuron_steer.text.sentences import Overlong, Sentence
 Run = Callable[[Iterable[Request]], Iterator[Result]]
 RunBatch = Callable[[Sample, Sequence[Request], Mapping[str, Any]], list[Result]]
 _WINDOW = 32
+# The sites that hold all that is known of a token, in the order in which a layer passes them.
+_STREAM = ("embedding", "residual", "layer", "final")
 
 
 def every_token(sites: Iterable[str]) -> RecordSettings:
@@ -70,13 +74,17 @@ def filled(run: Run, requests: Sequence[Request]) -> list[Request]:
     return requests
 
 
-def as_decoded(request: Request) -> Request:
-    """A patch of a whole layer leaves nothing of a sentence, not even its length: the donor's tokens take its place."""
+def as_decoded(sources: Sources, run: Run, request: Request) -> Request:
+    """A patch of a whole layer leaves nothing of the words that it reaches, not even their length."""
+    whole = {each: aim for each, aim in request.aims.items() if each.is_whole_layer and isinstance(aim, Patch)}
+    if donor := next((patch.donor for patch in whole.values() if patch.words is None), None):
+        return _replaced(request, donor)
+    return _spliced(sources, run, request, whole) if whole else request
+
+
+def _replaced(request: Request, donor: Sentence) -> Request:
     sentence, aims = request.sentence, request.aims.items()
-    donor = next(
-        (aim.donor for each, aim in aims if each.is_whole_layer and isinstance(aim, Patch) and aim.words is None), None
-    )
-    if donor is None or (found := counterparts(sentence, donor)) == list(range(len(donor.tokens))):
+    if (found := counterparts(sentence, donor)) == list(range(len(donor.tokens))):
         return request
 
     def moved(aim: Aim) -> Aim:
@@ -88,13 +96,65 @@ def as_decoded(request: Request) -> Request:
     return replace(request, sentence=donor, aims={each: moved(aim) for each, aim in aims})
 
 
+def _spliced(sources: Sources, run: Run, request: Request, whole: Mapping[Intervention, Patch]) -> Request:
+    """The patched words get room for all their donor's pieces, from the lowest whole layer on.
+
+    Up to there the sentence is encoded at its own length, so that the new pieces cannot reach the other words sooner.
+    """
+    layers = [(each, layer) for each in whole for layer, mask in each.masks.items() if mask is None]
+    layers = sorted((pair for pair in layers if pair[0].site in _STREAM), key=_depth)
+    patch = whole[layers[0][0]] if layers else None
+    if patch is None or patch.values is not None:
+        return request
+    wide, old, places = widened(request.sentence, patch.donor, patch.words or frozenset())
+    if len(old) == len(request.sentence.tokens):
+        return request
+    if not sources.fits(wide):
+        raise UserError(f"{wide.place}: with its donor's pieces it is over the model's limit; shorten either line")
+    aims: dict[Intervention, Aim] = {}
+    for member, (each, layer) in {each.member: (each, layer) for each, layer in reversed(layers)}.items():
+        states = _states_before(run, request, each, layer)
+        prefix = len(states) - len(request.sentence.tokens)
+        own = states[[*range(prefix), *(prefix + place for place in old)]]
+        neurons = torch.zeros_like(each.neurons).index_fill(0, torch.tensor(layer), True)
+        # Patches act in this order, so the donor's values then go over these.
+        aims[Intervention(member, each.site, neurons, 1.0, is_patch=True)] = replace(
+            patch, values={layer: own}, reach=torch.ones(len(own), 1)
+        )
+    for each, aim in request.aims.items():
+        # A new intervention, as a batch orders its patches by the first sentence that has each.
+        aims[replace(each) if each.is_patch and not each.in_decoder else each] = (
+            replace(aim, places=places) if isinstance(aim, Patch) and aim.donor.tokens == patch.donor.tokens else aim
+        )
+    return replace(request, sentence=wide, aims=aims)
+
+
+def _depth(at: tuple[Intervention, int]) -> tuple[float, int]:
+    each, layer = at
+    return math.inf if each.site == "final" else layer, _STREAM.index(each.site)
+
+
+def _states_before(run: Run, request: Request, at: Intervention, layer: int) -> torch.Tensor:
+    """[prefix + tokens, width]: what reaches this layer of the site, before anything acts there."""
+    aims = {}
+    for each, aim in request.aims.items():
+        is_here = each.member == at.member and each.acts_at(at.site, layer)
+        own = replace(each, neurons=each.neurons.index_fill(0, torch.tensor(layer), False)) if is_here else each
+        if own.masks and not own.in_decoder:
+            aims[own] = aim
+    (result,) = run(filled(run, [Request(request.sentence, aims, record=every_token([at.site]))]))
+    assert result.recording is not None
+    return torch.from_numpy(result.recording.values[at.member][at.site][:, layer])
+
+
 def run_patched(sources: Sources, run: Run, requests: Iterable[Request]) -> Iterator[Result]:
     asked: deque[Request] = deque()
 
     def ready() -> Iterator[Request]:
         for window in windows((split(sources, request) for request in requests), _WINDOW, _WINDOW):
             asked.extend(window)
-            yield from filled(run, [as_decoded(each) if each.search or each.target else each for each in window])
+            decoded = [as_decoded(sources, run, each) if each.search or each.target else each for each in window]
+            yield from filled(run, decoded)
 
     for result in run(ready()):
         yield _as_asked(run, asked.popleft(), result)
@@ -109,7 +169,7 @@ def run_patched_batch(
     options: Mapping[str, Any],
 ) -> list[Result]:
     asked, inputs = [split(sources, request) for request in requests], sample["net_input"]
-    decoded = [as_decoded(request) for request in asked]
+    decoded = [as_decoded(sources, run, request) for request in asked]
     if decoded == asked:
         return run_batch(sample, filled(run, asked), options)
     own = sources.collate([request.sentence for request in decoded], inputs["src_tokens"].device)

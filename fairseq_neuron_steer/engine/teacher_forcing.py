@@ -82,9 +82,8 @@ class TeacherForcing:
     ) -> tuple[Tensor, Tensor]:
         """The last member's features [batch, tokens, width], and where the task's batch had each request."""
         engine, device = self.engine, self.engine.device
-        requests = donors.filled(
-            engine.run, [donors.as_decoded(donors.split(engine.sources, each)) for each in requests]
-        )
+        split = (donors.split(engine.sources, each) for each in requests)
+        requests = donors.filled(engine.run, [donors.as_decoded(engine.sources, engine.run, each) for each in split])
         sample = engine.sources.collate([request.sentence for request in requests], device)
         rows, order = sample["id"].tolist(), sample["id"].argsort()
         ordered = [targets[row] for row in rows]

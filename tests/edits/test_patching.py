@@ -4,11 +4,12 @@ import gc
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairseq_neuron_steer import Translator, UserError
-from fairseq_neuron_steer.edits.patching import Patch, counterparts
+from fairseq_neuron_steer import Translator, UserError, patch_map
+from fairseq_neuron_steer.edits.patching import Patch, counterparts, widened
 from fairseq_neuron_steer.text.sentences import Sentence
 from tests import hooked_t5
 from tests.commands import fairseq, neuron_steer
@@ -63,6 +64,63 @@ def test_a_patch_of_one_word_equals_transformers_hooks_where_the_lengths_differ(
     ours = t5.steered(patch="ffn/1-2:0-1499", patch_from=[donor], words=[[4]]).log_probs(source, target)
     np.testing.assert_allclose(ours, hooked_t5.log_probs(source, target, ["ffn"], patch), atol=2e-3)
     assert not np.allclose(ours, t5.log_probs(source, target), atol=0.02)
+
+
+@given(texts, texts)
+def test_a_widened_sentence_has_a_place_for_every_token_of_the_donor(words, others):
+    sentence, donor = spelt(words), spelt(others)
+    wide, old, places = widened(sentence, donor, frozenset(range(len(words))))
+    found = [place for place in places if place is not None]
+    assert found == sorted(found) and set(found) == set(range(len(donor.tokens)))
+    assert wide.tokens == [1, *wide.ids, 2] and set(old) == set(range(len(sentence.tokens)))
+    assert list(wide.word_of_piece) == sorted(wide.word_of_piece)
+
+
+@pytest.mark.parametrize(("site", "layer"), [("layer", 0), ("residual", 3)])
+def test_a_whole_layer_of_a_longer_word_is_spliced_in_as_with_transformers_hooks(t5, site, layer):
+    """T5 spells "he" in two pieces and "she" in one. Neurons are held too, at the splice and above it."""
+    target = t5.translate(HE, beam=1, raw=True)
+    own, given = (hooked_t5.read(line, target, [site])[2][site][layer] for line in (SHE, HE))
+
+    def splice(_, at, values, is_held=False):
+        if at == layer:
+            values[:] = torch.cat([own[:9], given[9:11], own[10:]])
+        if is_held and at in (layer, layer + 1):
+            values[hooked_t5.PREFIX_TOKENS :, :50] = 0
+
+    patched = t5.steered(patch=f"{site}/{layer}:*", patch_from=[HE], words=[[4]])
+    ours = patched.steered(ablate=f"{site}/{layer}-{layer + 1}:0-49").log_probs(SHE, target)
+    wanted = hooked_t5.log_probs(HE, target, [site], lambda *call: splice(*call, is_held=True))
+    np.testing.assert_allclose(ours, wanted, atol=2e-3)
+    found, (scores, ids, _) = patch_map(t5, SHE, HE, site), hooked_t5.read(HE, target, [site], splice)
+    rivals = hooked_t5.read(SHE, target)[0].argmax(dim=1)
+    margin = (scores.gather(1, ids[:, None]) - scores.gather(1, rivals[:, None])).sum()
+    assert found.margins[layer, 4] == pytest.approx(margin.item(), abs=5e-3)
+
+
+SHORT = ["The fox saw the dog .", "The fox saw the dog .", "The king found the fox"]
+LONG = ["The fox saw the dog .", "The tired fox saw the dog often .", "The king found the old fox ."]
+
+
+def test_the_embeddings_of_every_word_give_the_donor_with_the_words_that_it_adds(models, t5):
+    """Neither model puts a position into its embeddings, so the unpatched EOS is the donor's too."""
+    words = [list(range(len(line.split()))) for line in SHORT]
+    for model in (models["lstm"], t5):
+        found = model.steered(patch="embedding/0:*", patch_from=LONG, words=words).log_probs(SHORT, LONG)
+        np.testing.assert_allclose(np.concatenate(found), np.concatenate(model.log_probs(LONG, LONG)), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["wmt", "multilingual"])
+def test_a_splice_is_the_same_alone_in_a_batch_and_in_fairseqs_search(models, name):
+    def scores(model, rows):
+        patched = model.steered(patch="*:*", patch_from=LONG[rows], words=[[1, 4]] * len(LONG[rows]))
+        return [each["score"].item() for each in patched.score(SHORT[rows], beam=2, max_len_a=0, max_len_b=12)]
+
+    fast = models[name]
+    slow = Translator(fast.cfg, fast.task, list(fast.models), fast_path=False)
+    alone = [score for row in range(3) for score in scores(fast, slice(row, row + 1))]
+    assert scores(slow, slice(3)) == pytest.approx(alone, abs=1e-3)
+    assert alone[0] != pytest.approx(alone[1], abs=1e-4)
 
 
 def test_a_patch_in_the_decoder_takes_the_donors_states_on_the_same_output(t5):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from fairseq_neuron_steer.analysis.examples import Example, refuse_unknown
+from fairseq_neuron_steer.edits.patching import spare_pieces
 from fairseq_neuron_steer.engine.requests import Request, Search
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 from fairseq_neuron_steer.files.progress import progress
@@ -46,6 +47,11 @@ class Contrast:
     def tokens(self) -> Tensor:
         """Of the target, as far as the last place: the rest cannot matter."""
         return torch.tensor(self.target.tokens[: int(self.places.max()) + 1])
+
+    @property
+    def longer_words(self) -> set[int]:
+        """The source's words where the donor has more pieces."""
+        return {word for *_, word in spare_pieces(self.source, self.donor)} if self.donor else set()
 
     @property
     def size(self) -> int:

@@ -13,7 +13,7 @@ from fairseq_neuron_steer.analysis.examples import examples_of
 from fairseq_neuron_steer.analysis.tracing.contrasts import Contrast, contrasts_of
 from fairseq_neuron_steer.analysis.tracing.patches import Patcher, patched
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
-from fairseq_neuron_steer.edits.patching import reach_of
+from fairseq_neuron_steer.edits.patching import Patch, reach_of
 from fairseq_neuron_steer.engine.requests import Request
 from fairseq_neuron_steer.files.drawn import Drawn
 from fairseq_neuron_steer.files.errors import UserError
@@ -82,9 +82,16 @@ def map_of(patcher: Patcher, contrast: Contrast, site: str) -> PatchMap:
     assert patch.reach is not None
     reaches = [patch.reach * reach_of(sentence, frozenset([word]), prefix) for word in range(len(sentence.words))]
     requests = [contrast.request, Request(contrast.donor or contrast.source)]
+    # These words need room for their donor's pieces, which the engine makes where it fills in the patch itself.
+    longer = contrast.longer_words if site in patcher.info.stream else set()
     for layer in torch.eye(layers, dtype=torch.bool):
         at = patcher.at(site, layer[:, None].expand(layers, width))
-        requests += [patched(contrast, at, replace(patch, reach=reach)) for reach in reaches]
+        requests += [
+            patched(contrast, replace(at, is_whole_layer=True), Patch(1.0, frozenset([word]), donor=patch.donor))
+            if word in longer
+            else patched(contrast, at, replace(patch, reach=reach))
+            for word, reach in enumerate(reaches)
+        ]
     found = patcher.totals(contrast, requests, patcher.margins)
     spell = patcher.forcing.dictionary
     return PatchMap(

@@ -53,6 +53,8 @@ class Trace(Drawn):
     ranked: int
     tested: Sequence[Contrast]
     is_held_back: bool
+    # How many ranked pairs have a donor with pieces that the source has no neurons for.
+    longer_donors: int = 0
 
     @property
     def ranking(self) -> Ranking:
@@ -77,6 +79,7 @@ class Trace(Drawn):
             "ranked_pairs": self.ranked,
             "tested_pairs": len(self.tested),
             "held_back": self.is_held_back,
+            "longer_donors": self.longer_donors,
             "curves": {
                 name: [{"count": each.count, "turned": each.turned, "exact": each.exact} for each in points]
                 for name, points in self.curves.items()
@@ -162,6 +165,7 @@ def trace(
         len(ranked),
         tested,
         bool(held),
+        0 if site in DECODER_SITES else sum(bool(each.longer_words) for each in ranked),
     )
 
 
