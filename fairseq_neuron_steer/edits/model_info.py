@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fairseq_neuron_steer.files.errors import UserError, notify
+from fairseq_neuron_steer.files.errors import UserError, notify_once
 from fairseq_neuron_steer.text.language_codes import matching_languages
 
 DEFAULT_SITE = "layer"
@@ -18,9 +17,6 @@ SITES = ENCODER_SITES + DECODER_SITES
 _CARRIED_OVER = {"past": ["fr"], "present": ["fr"]}
 
 Shape = tuple[int, int]
-
-
-_notify_once = functools.cache(notify)
 
 
 def site_name(text: str) -> str:
@@ -97,7 +93,7 @@ class ModelInfo:
         fact = f"{name} was fitted for the target language '{fitted_lang}', and this run is into '{self.target_lang}'"
         if not self.can_use(attribute, fitted_lang):
             raise UserError(f"{fact}; {remedy}")
-        _notify_once(f"{fact}, where it is less reliable")
+        notify_once(f"{fact}, where it is less reliable")
 
     def shape(self, site: str = DEFAULT_SITE) -> Shape:
         if site not in self.shapes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import functools
 import os
 import re
 import signal
@@ -49,6 +50,9 @@ def located(place: str) -> Iterator[None]:
 def notify(message: str) -> None:
     """Tell the user something on standard error, which never mixes with results."""
     print(f"{PROGRAM}: {_shortened(message)}", file=sys.stderr, flush=True)
+
+
+notify_once = functools.cache(notify)
 
 
 @contextmanager

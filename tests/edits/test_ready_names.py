@@ -12,9 +12,10 @@ import torch
 
 from fairseq_neuron_steer import Ranking, Steering, Translator, UserError
 from fairseq_neuron_steer.cli import model_options
-from fairseq_neuron_steer.edits import model_info, ready
+from fairseq_neuron_steer.edits import ready
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import SteeringSettings
+from fairseq_neuron_steer.files.errors import notify_once
 from tests import toy as grammar
 from tests.commands import fairseq, neuron_steer
 
@@ -154,7 +155,7 @@ def test_a_file_for_another_language_is_refused_unless_it_is_insisted_on(world):
 
 
 def test_german_tense_files_serve_french_with_a_notice_and_no_other_language(world, capsys):
-    model_info._notify_once.cache_clear()
+    notify_once.cache_clear()
     french, romanian = (replace(world.model.info, target_lang=lang) for lang in ("fr", "ro"))
     assert digest([french], "past") == digest([french], "past") == digest([world.model.info], "past")
     assert capsys.readouterr().err.count("less reliable") == 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from fairseq_neuron_steer.analysis.probes.features import Features
 from fairseq_neuron_steer.analysis.probes.solver import SolverSettings, solve
+from fairseq_neuron_steer.files.errors import notify_once
 
 # A class is served by its first neurons once they reach this share of the average precision of all its neurons.
 ENOUGH = 0.95
@@ -23,8 +24,13 @@ class Probe:
     @classmethod
     def train(cls, features: Features, labels: np.ndarray, settings: SolverSettings | None = None) -> Probe:
         classes = int(labels.max()) + 1
-        weights, bias = solve(features, labels, classes, settings or SolverSettings())
-        return cls(weights.reshape(classes, features.rows.shape[1], -1), bias)
+        settings = settings or SolverSettings()
+        found = solve(features, labels, classes, settings)
+        if found.slope > settings.tolerance:
+            notify_once(
+                "a probe stopped short of its optimum, so its small weights rank by chance; raise --steps or --l2"
+            )
+        return cls(found.weights.reshape(classes, features.rows.shape[1], -1), found.bias)
 
     def logits(self, features: Features) -> np.ndarray:
         weights = self.weights.reshape(len(self.bias), -1)

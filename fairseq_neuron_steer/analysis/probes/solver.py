@@ -1,15 +1,15 @@
 """Elastic-net multinomial logistic regression, for many more words than classes.
 
-It minimises  mean(-log P(label | x)) + l1 * |W|_1 + l2 * |W|_2^2,  with the bias unpenalised, by proximal SAGA
-with momentum. Each weight's step grows with its size. That leaves the optimum where it is, but weight moves between
-near-copies of a neuron (a residual stream is full of them) several times sooner than with one step for all.
+It minimises  mean(-log P(label | x)) + l1 * |W|_1 + l2 * |W|_2^2,  with the bias unpenalised, by proximal SVRG with
+momentum (Xiao and Zhang, 2014). Each round takes the exact gradient, which shows how far off the optimum is, and then
+steps on batches that correct it. These are drawn from the samples that the probe is unsure of, since only their errors
+change: that allows steps about ten times as long as even draws do.
 
 The products are NumPy's: they are as fast on AMD as on Intel processors, and files can be probed without torch.
 """
 
 from __future__ import annotations
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Protocol
@@ -19,17 +19,19 @@ import numpy as np
 from fairseq_neuron_steer.files.errors import UserError
 
 _BATCH = 256
+_CHUNK = 128  # stays in the processor's cache between its two products
 _MOMENTUM = 0.9
-_FIRST_STEP = 3.5
-_SMALLEST_STEP = 1e-3
+_FIRST_STEP, _SMALLEST_STEP = 3.5, 1e-4
+# After a round that gains, the step grows: quickly until one has failed, and slowly from then on.
+_QUICK_GROWTH, _SLOW_GROWTH = 1.5, 1.05
 # The step of a zero weight, beside that of a weight of average size.
-_STEP_FLOOR = 0.2
+_STEP_FLOOR = 0.5
 _BIAS_STEP = 10
 _STEPS_BETWEEN_RESCALING = 10
-# Progress is judged after each round: one pass over the samples, or several if they are few.
-_FEWEST_STEPS_A_ROUND = 25
-_FEWEST_ROUNDS = 3
-_DIVERGED = 1.05
+_FEWEST_STEPS_A_ROUND, _MOST_STEPS_A_ROUND = 50, 250
+# Every sample keeps this much of the mean chance to be drawn.
+_CHANCE_FLOOR = 0.1
+_ROUNDING = 1e-6  # of an objective summed from float32 logits
 _LOWEST_LOGIT = -30  # any lower, and products meet subnormal numbers, which are slow
 
 
@@ -39,17 +41,17 @@ class Rows(Protocol):
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def __getitem__(self, rows: np.ndarray, /) -> np.ndarray: ...
+    def __getitem__(self, rows: np.ndarray | slice, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
 class SolverSettings:
-    """Stops after about `steps` batches (three passes at least), or once a round gains less than `tolerance`."""
+    """Stops once no weight's slope is above `tolerance`, or else after about `steps` batches."""
 
     l1: float = 6e-4
     l2: float = 1e-4
-    steps: int = 900
-    tolerance: float = 1e-5
+    steps: int = 50_000
+    tolerance: float = 1e-4
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -57,85 +59,110 @@ class SolverSettings:
             raise UserError("--l1 and --l2 weigh penalties; give finite numbers from 0, such as 0.001")
 
 
-def solve(inputs: Rows, labels: np.ndarray, classes: int, settings: SolverSettings) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, [classes, features], and the bias, for labels numbered from 0."""
-    random, batches = np.random.default_rng(settings.seed), math.ceil(len(labels) / _BATCH)
-    passes = math.ceil(_FEWEST_STEPS_A_ROUND / batches)
-    rounds = max(_FEWEST_ROUNDS, math.ceil(settings.steps / (passes * batches)))
-    state, step = _State(inputs.shape[1], labels, classes), _FIRST_STEP
-    # The state before the last good round: the end of that round may already hold the seeds of trouble.
-    safe = copy.deepcopy(state)
-    while state.rounds < rounds and step > _SMALLEST_STEP:
-        before = copy.deepcopy(state)
-        for _ in range(passes):
-            state.run_pass(inputs, np.array_split(random.permutation(len(labels)), batches), step, settings)
-        state.rounds += 1
-        if not state.objective <= _DIVERGED * before.objective:
-            state, step = copy.deepcopy(safe), step / 2
-        elif abs(before.objective - state.objective) < settings.tolerance * state.objective:
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`weights` [classes, features] and `bias`, with all that one pass over the samples shows of them.
+
+    `errors` [samples, classes] are the probabilities less the truth. `slope` is the steepest way down that any one
+    weight or bias has, which is 0 at the optimum and nowhere else.
+    """
+
+    weights: np.ndarray
+    bias: np.ndarray
+    errors: np.ndarray
+    gradient: np.ndarray
+    objective: float
+    slope: float
+
+
+def solve(inputs: Rows, labels: np.ndarray, classes: int, settings: SolverSettings) -> Solution:
+    """For labels numbered from 0."""
+    problem = _Problem(inputs, labels, classes, settings)
+    prior = np.bincount(labels, minlength=classes).clip(min=0.5) / len(labels)
+    best = problem.at(np.zeros((classes, inputs.shape[1]), np.float32), np.log(prior).astype(np.float32))
+    count = min(max(_FEWEST_STEPS_A_ROUND, len(labels) // _BATCH), _MOST_STEPS_A_ROUND, max(settings.steps, 1))
+    step, growth = _FIRST_STEP, _QUICK_GROWTH
+    for _ in range(math.ceil(settings.steps / count)):
+        if best.slope <= settings.tolerance or step < _SMALLEST_STEP:
             break
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = problem.at(*problem.descended(best, step, count))
+        if found.objective <= best.objective * (1 + _ROUNDING):
+            best, step = found, step * growth
         else:
-            safe = before
-    return state.weights, state.bias
+            step, growth = step / 2, _SLOW_GROWTH
+    return best
 
 
-class _State:
-    def __init__(self, features: int, labels: np.ndarray, classes: int) -> None:
-        prior = (np.bincount(labels, minlength=classes).clip(min=0.5) / len(labels)).astype(np.float32)
-        self.labels, self.rounds, self.has_memory = labels, 0, False
-        self.objective = float(-prior @ np.log(prior))
-        self.weights, self.velocity, self.gradient = np.zeros((3, classes, features), np.float32)
-        self.bias = np.log(prior)
-        self.bias_velocity, self.bias_gradient = np.zeros((2, classes), np.float32)
-        # SAGA's memory: each sample's error when last seen. `gradient` is the mean gradient that they give.
-        self.errors = np.zeros((len(labels), classes), np.float32)
-        self.curvature = prior * (1 - prior)
+class _Problem:
+    def __init__(self, inputs: Rows, labels: np.ndarray, classes: int, settings: SolverSettings) -> None:
+        self._inputs, self._settings, self._random = inputs, settings, np.random.default_rng(settings.seed)
+        self._truth = labels[:, None] == np.arange(classes)
+        self._chunks = [slice(start, start + _CHUNK) for start in range(0, len(labels), _CHUNK)]
+        chunks = map(inputs.__getitem__, self._chunks)
+        self._squared_lengths = np.concatenate([np.einsum("ij,ij->i", x, x) for x in chunks]) + _BIAS_STEP
 
-    def run_pass(self, inputs: Rows, batches: list[np.ndarray], step: float, settings: SolverSettings) -> None:
-        """Visit each sample once, and estimate the objective from each sample's loss as it was met."""
-        loss = 0.0
-        for number, rows in enumerate(batches):
-            batch, truth = inputs[rows], (np.arange(len(rows)), self.labels[rows])
-            logits = batch @ self.weights.T + self.bias
-            logits -= logits.max(axis=1, keepdims=True)
-            errors = np.exp(np.maximum(logits, _LOWEST_LOGIT))
-            totals = errors.sum(axis=1, keepdims=True)
-            loss += float(np.log(totals).sum() - logits[truth].sum())
-            errors /= totals
-            self.curvature += 0.05 * ((errors * (1 - errors)).mean(axis=0) - self.curvature)
-            errors[truth] -= 1
-            change = errors - self.errors[rows]
-            self.errors[rows] = errors
+    def at(self, weights: np.ndarray, bias: np.ndarray) -> Solution:
+        errors, gradient, loss = np.empty(self._truth.shape, np.float32), np.zeros_like(weights), 0.0
+        for rows in self._chunks:
+            chunk, truth = self._inputs[rows], self._truth[rows]
+            logits = chunk @ weights.T + bias
+            probabilities, normalisers = _softmax(logits)
+            loss += float((normalisers - logits[truth]).sum(dtype=np.float64))
+            errors[rows] = probabilities - truth
+            gradient += errors[rows].T @ chunk
+        gradient /= len(errors)
+        l1, l2 = self._settings.l1, self._settings.l2
+        penalty = l1 * np.abs(weights).sum(dtype=np.float64) + l2 * np.square(weights).sum(dtype=np.float64)
+        smooth = gradient + 2 * l2 * weights
+        slopes = np.where(weights == 0, np.abs(smooth) - l1, np.abs(smooth + l1 * np.sign(weights)))
+        slope = max(slopes.max(initial=0), np.abs(errors.mean(axis=0, dtype=np.float64)).max())
+        return Solution(weights, bias, errors, gradient, loss / len(errors) + float(penalty), float(slope))
 
+    def descended(self, start: Solution, step: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and the bias after `count` batches."""
+        weights, bias = start.weights.copy(), start.bias.copy()
+        before = start.errors + self._truth
+        curvatures = before * (1 - before)
+        # Over standardised inputs, a class's curvature summed over its weights is features x p(1 - p).
+        of_class = curvatures.mean(axis=0)
+        of_class = step / ((weights.shape[1] + _BIAS_STEP) * (of_class + of_class.mean() + 1e-4))
+        chances = (curvatures @ of_class).astype(np.float64) * self._squared_lengths + 1e-30
+        chances = (chances / chances.mean() + _CHANCE_FLOOR) / (1 + _CHANCE_FLOOR)
+        shares = ((1 - _MOMENTUM) / (_BATCH * chances)).astype(np.float32)[:, None]
+        # From rest, the penalty would act for some steps with nothing against it.
+        velocity, bias_velocity = start.gradient.copy(), start.errors.mean(axis=0)
+        if not weights.any():
+            # The first errors soon say nothing of later ones, so plain batches are the better guide.
+            before, velocity, bias_velocity = self._truth, 0 * velocity, 0 * bias_velocity
+        pull, bias_pull = (1 - _MOMENTUM) * velocity, (1 - _MOMENTUM) * bias_velocity
+        for number, rows in enumerate(self._random.choice(len(chances), (count, _BATCH), p=chances / chances.sum())):
             if number % _STEPS_BETWEEN_RESCALING == 0:
-                steps, bias_steps = self._step_sizes(step)
-                threshold, decay = steps * settings.l1, 1 / (1 + steps * (2 * settings.l2))
-            self._descend(self.weights, self.velocity, self.gradient, change.T @ batch, len(rows), steps)
-            self._descend(self.bias, self.bias_velocity, self.bias_gradient, change.sum(0), len(rows), bias_steps)
-            self.weights -= np.minimum(np.maximum(self.weights, -threshold), threshold)
-            self.weights *= decay
-        penalty = settings.l1 * np.abs(self.weights).sum() + settings.l2 * np.square(self.weights).sum()
-        self.objective, self.has_memory = loss / len(self.labels) + float(penalty), True
+                steps = of_class[:, None] * _by_size(weights)
+                threshold, decay = steps * self._settings.l1, steps * (2 * self._settings.l2)
+                decay /= 1 + decay
+            batch = self._inputs[rows]
+            change = (_softmax(batch @ weights.T + bias)[0] - before[rows]) * shares[rows]
+            velocity *= _MOMENTUM
+            velocity += change.T @ batch
+            velocity += pull
+            bias_velocity = _MOMENTUM * bias_velocity + change.sum(axis=0) + bias_pull
+            bias -= _BIAS_STEP * of_class * bias_velocity
+            weights -= steps * velocity
+            weights -= np.minimum(np.maximum(weights, -threshold), threshold)
+            weights -= decay * weights
+        return weights, bias
 
-    def _descend(
-        self,
-        values: np.ndarray,
-        velocity: np.ndarray,
-        gradient: np.ndarray,
-        change: np.ndarray,
-        samples: int,
-        steps: np.ndarray,
-    ) -> None:
-        velocity *= _MOMENTUM
-        velocity += change * ((1 - _MOMENTUM) / samples)
-        if self.has_memory:
-            velocity += gradient * (1 - _MOMENTUM)
-        gradient += change * (1 / len(self.labels))
-        values -= steps * velocity
 
-    def _step_sizes(self, step: float) -> tuple[np.ndarray, np.ndarray]:
-        """Over standardised inputs, a class's curvature summed over its weights is features x p(1 - p)."""
-        of_class = step / ((self.weights.shape[1] + _BIAS_STEP) * (self.curvature + self.curvature.mean() + 1e-4))
-        sizes = np.abs(self.weights) + 1e-12
-        shares = (sizes / sizes.mean(axis=1, keepdims=True) + _STEP_FLOOR) / (1 + _STEP_FLOOR)
-        return shares * of_class[:, None], of_class * _BIAS_STEP
+def _by_size(weights: np.ndarray) -> np.ndarray:
+    """A larger weight takes longer steps, so weight moves sooner between near-copies of a neuron."""
+    sizes = np.abs(weights) + 1e-12
+    return (sizes / sizes.mean(axis=1, keepdims=True) + _STEP_FLOOR) / (1 + _STEP_FLOOR)
+
+
+def _softmax(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities, and each row's log normaliser."""
+    highest = logits.max(axis=1, keepdims=True)
+    scaled = np.exp(np.maximum(logits - highest, _LOWEST_LOGIT))
+    totals = scaled.sum(axis=1, keepdims=True)
+    return scaled / totals, (highest + np.log(totals))[:, 0]
