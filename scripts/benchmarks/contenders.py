@@ -1,25 +1,19 @@
-"""The contenders of speed.py. Each runs in its own process, reads a JSON request and prints a JSON result."""
+"""The contenders of decoding.py. Each runs in its own process, reads a JSON request and prints a JSON result."""
 
 from __future__ import annotations
 
 import json
 import os
 import sys
-import time
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from measuring import timed
+
 PREFIX = "translate English to German: "
 GATE_RANK = 32
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
 
 
 def transformer_base(work: str, **_: Any) -> None:

@@ -1,24 +1,20 @@
-"""Time a steered model of OPUS-MT's shape beside CTranslate2, and print the rows of a Markdown table.
+"""A steered model of OPUS-MT's shape beside CTranslate2.
 
-    python scripts/benchmarks/opus_mt.py --data DIR [--work DIR]
-
-The weights are random, so every translation is made the same length. Run it on an idle machine.
+The weights are random, so every translation is made the same length.
 """
 
 from __future__ import annotations
 
-import argparse
 import json
-import multiprocessing
 import os
-import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from contenders import _faint_edit, timed
+from contenders import _faint_edit
+from measuring import NEWS, Row, in_own_process, last_lines, timed
 
 from fairseq_neuron_steer.files.lines import read_lines
 
@@ -96,33 +92,12 @@ def theirs(work: Path, lines: list[str], beam: int, precision: str) -> tuple[flo
     return min(seconds)
 
 
-def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="the public data; see docs/data.md")
-    parser.add_argument("--work", type=Path, help="keeps the models for another run")
-    parser.add_argument("--beams", nargs="*", type=int, default=[5, 1])
-    parser.add_argument("--lines", type=int, default=192, help="the last of newstest2019")
-    args = parser.parse_args()
-    text = args.data / "wmt19" / "newstest2019-src.eng.txt"
-    lines = list(read_lines(text))[-args.lines :]
-    with tempfile.TemporaryDirectory() as scratch:
-        work = args.work or Path(scratch)
-        if not (work / "ctranslate2").exists():
-            work.mkdir(parents=True, exist_ok=True)
-            in_own_process(prepare, work, text)
-        print("| precision | beam | this project, steered | CTranslate2 | ratio |\n| --- | --- | --- | --- | --- |")
-        for beam in args.beams:
-            for precision, peer in (("fp32", "float32"), ("int8", "int8")):
-                own = in_own_process(ours, work, lines, beam, precision)
-                other, layout = in_own_process(theirs, work, lines, beam, peer)
-                speeds = f"{len(lines) / own:.1f} lines/s | {len(lines) / other:.1f} ({layout})"
-                print(f"| {precision} | {beam} | {speeds} | {other / own:.2f}x |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def rows(args: Namespace, work: Path) -> Iterator[Row]:
+    lines = last_lines(args.data / NEWS, args.lines)
+    in_own_process(prepare, work, args.data / NEWS)
+    for beam in args.beams:
+        for precision, peer in (("fp32", "float32"), ("int8", "int8")):
+            own = in_own_process(ours, work, lines, beam, precision)
+            other, layout = in_own_process(theirs, work, lines, beam, peer)
+            speeds = f"{len(lines) / own:.1f} lines/s", f"CTranslate2 {len(lines) / other:.1f} lines/s ({layout})"
+            yield f"steered OPUS-MT, {precision}, beam {beam}", *speeds, f"{other / own:.2f}x"

@@ -1,23 +1,18 @@
-"""Measure the probe against NeuroX's on the same standardised arrays.
-
-pip install --no-deps neurox==1.0.9 && pip install imbalanced-learn
-python scripts/benchmarks/probe.py --data DIR --work DIR [--copies 10]
-
-It trains on EWT dev and tests on EWT test. --work keeps the recorded activations for the next run.
-"""
+"""The probe against NeuroX's on the same standardised arrays, trained on EWT dev and tested on EWT test."""
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import io
 import resource
 import time
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from measuring import Row, in_own_process
 
 from fairseq_neuron_steer.analysis.probes.corpus import Corpus, read_corpus
 from fairseq_neuron_steer.analysis.probes.features import Features, Scaling, gather
@@ -29,14 +24,20 @@ from fairseq_neuron_steer.records.activations import Activations
 
 # A trainer gives the probe, and a function that ranks its neurons, which is not timed.
 Trainer = Callable[[Features, np.ndarray], tuple[Probe, Callable[[], np.ndarray]]]
+COPIES = 10
 
 
-def recorded(data: Path, work: Path, subset: str) -> tuple[Corpus, WordSource]:
-    corpus, path = read_corpus(data / "ud" / f"en_ewt-ud-{subset}.conllu", "upos"), work / f"{subset}.hdf5"
+def record(model: str, corpus: Corpus, path: Path) -> None:
+    from fairseq_neuron_steer import Translator
+
+    Translator.load(model).record(map(" ".join, corpus.sentences), path)
+
+
+def recorded(args: Namespace, work: Path, subset: str) -> tuple[Corpus, WordSource]:
+    corpus, path = read_corpus(args.data / "ud" / f"en_ewt-ud-{subset}.conllu", "upos"), work / f"{subset}.hdf5"
     if not path.exists():
-        from fairseq_neuron_steer import Translator
-
-        Translator.load("google-t5/t5-small").record(map(" ".join, corpus.sentences), path)
+        # Here the model would count towards the probe's memory.
+        in_own_process(record, args.model, corpus, path)
     return corpus, WordSource.from_file(Activations.open(path))
 
 
@@ -65,7 +66,8 @@ def neurox(penalty: float) -> Trainer:
     return train
 
 
-def compare(train: Corpus, test: Corpus, train_source: WordSource, test_source: WordSource) -> None:
+def rows(args: Namespace, work: Path) -> Iterator[Row]:
+    (train, train_source), (test, test_source) = (recorded(args, work, subset) for subset in ("dev", "test"))
     features = [gather(train_source, train), gather(test_source, test)]
     scaling, classes = Scaling.of(features[0]), sorted(set(train.labels))
     train_features, test_features = map(scaling.apply, features)
@@ -77,7 +79,6 @@ def compare(train: Corpus, test: Corpus, train_source: WordSource, test_source: 
         "`probe`": ours(SolverSettings()),
         "`probe --steps 300`": ours(SolverSettings(steps=300)),
     }
-    print("| | seconds | accuracy | top 20% | bottom 20% |\n| --- | --- | --- | --- | --- |")
     for name, trainer in trainers.items():
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             start = time.perf_counter()
@@ -86,37 +87,22 @@ def compare(train: Corpus, test: Corpus, train_source: WordSource, test_source: 
         neurons, fifth = np.arange(train_source.size), round(train_source.size / 5)
         kept = [np.isin(neurons, part) for part in (neurons, order[:fifth], order[-fifth:])]
         scores = [f"{probe.masked(mask).accuracy(test_features, test_labels):.1%}" for mask in kept]
-        print(f"| {name} | {seconds:.1f} | {' | '.join(scores)} |", flush=True)
+        times = ("", f"{seconds:.1f} s") if name.startswith("NeuroX") else (f"{seconds:.1f} s", "")
+        yield name, *times, "accuracy {}, top 20% {}, bottom 20% {}".format(*scores)
 
 
-def at_scale(data: Path, work: Path, copies: int) -> None:
+def at_scale(args: Namespace, work: Path) -> Iterator[Row]:
     """Copies of the training set teach nothing new, but cost what new text would."""
-    (train, source), (test, test_source) = (recorded(data, work, subset) for subset in ("dev", "test"))
+    (train, source), (test, test_source) = (recorded(args, work, subset) for subset in ("dev", "test"))
     examples = [
         replace(example, sentence=example.sentence + copy * len(train.sentences))
-        for copy in range(copies)
+        for copy in range(COPIES)
         for example in train.examples
     ]
-    large = Corpus(train.name, train.sentences * copies, train.lines * copies, examples)
-    sentences = (sentence for _ in range(copies) for sentence in recorded(data, work, "dev")[1].sentences)
+    large = Corpus(train.name, train.sentences * COPIES, train.lines * COPIES, examples)
+    sentences = (sentence for _ in range(COPIES) for sentence in recorded(args, work, "dev")[1].sentences)
     start = time.perf_counter()
     results = ProbeStudy(large, test, replace(source, sentences=sentences), test_source).results(quick=True)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"{len(examples):,} words: {seconds:.0f} s, {peak:.1f} GiB at the peak, accuracy {results['accuracy']:.1%}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--copies", type=int, help="instead: time and memory with this many copies of the words")
-    args = parser.parse_args()
-    if args.copies:
-        at_scale(args.data, args.work, args.copies)
-    else:
-        (train, train_source), (test, test_source) = (recorded(args.data, args.work, s) for s in ("dev", "test"))
-        compare(train, test, train_source, test_source)
-
-
-if __name__ == "__main__":
-    main()
+    title = f"a `--quick` study of {len(examples):,} words"
+    yield title, f"{seconds:.0f} s, {peak:.1f} GiB", "", f"accuracy {results['accuracy']:.1%}"

@@ -1,24 +1,18 @@
-"""Time a layer-by-word map against the same patches in nnsight, and `neuron-steer trace` on a table.
-
-python scripts/benchmarks/tracing.py map          (needs: pip install nnsight)
-python scripts/benchmarks/tracing.py trace TABLE  (columns: source, donor)
+"""A layer-by-word map against the same patches in nnsight.
 
 nnsight is given the translations and the pairing of tokens, which `patch_map` has to find in its time.
 """
 
 from __future__ import annotations
 
-import argparse
-import resource
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
+from measuring import Row, timed
 
 from fairseq_neuron_steer import Pair, Translator, patch_map
 from fairseq_neuron_steer.analysis.examples import examples_of
@@ -26,7 +20,6 @@ from fairseq_neuron_steer.analysis.tracing.contrasts import Contrast, contrasts_
 from fairseq_neuron_steer.edits.patching import counterparts, word_tokens
 from fairseq_neuron_steer.engine.teacher_forcing import TeacherForcing
 
-MODEL = "google-t5/t5-small"
 LONG = "After a long meeting with the board on Tuesday, the manager said that {} would leave the company in spring."
 PAIRS = [
     ("The doctor said that he was tired.", "The doctor said that she was tired."),
@@ -60,47 +53,22 @@ def peers_map(peer, prefix: list[int], contrast: Contrast, is_batched: bool) -> 
     return np.reshape(margins, (len(blocks), -1))
 
 
-def timed(call: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
-    """The median, after a run to warm up."""
-    result, seconds = call(), []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
+def median_time(call: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
+    """After a run to warm up."""
+    result = call()
+    return float(np.median([timed(call)[0] for _ in range(REPEATS)])), result
 
 
-def time_maps() -> None:
+def rows(args: Namespace, _work: Path) -> Iterator[Row]:
     from nnsight import NNsight
     from transformers import AutoModelForSeq2SeqLM
 
-    model, peer = Translator.load(MODEL, device="cpu"), NNsight(AutoModelForSeq2SeqLM.from_pretrained(MODEL))
-    print(
-        "| words | patch_map | nnsight, a pass for each cell | nnsight, a batch for each layer | largest difference |"
-    )
+    model, peer = Translator.load(args.model, device="cpu"), NNsight(AutoModelForSeq2SeqLM.from_pretrained(args.model))
     for pair in PAIRS:
         (contrast,) = contrasts_of(model, TeacherForcing(model.engine), examples_of(model, [Pair(*pair)], "pair"))
-        ours, margins = timed(lambda pair=pair: patch_map(model, *pair).margins)
+        ours, margins = median_time(lambda pair=pair: patch_map(model, *pair).margins)
         loop = partial(peers_map, peer, model.models[0].encoder.task_prefix, contrast)
-        others = [timed(partial(loop, is_batched)) for is_batched in (False, True)]
-        times = " | ".join(f"{seconds:.2f} s ({seconds / ours:.1f}x)" for seconds, _ in others)
-        difference = max(np.abs(found - margins).max() for _, found in others)
-        print(f"| {margins.shape[1]} | {ours:.2f} s | {times} | {difference:.0e} |", flush=True)
-
-
-def time_trace(table: str) -> None:
-    command = [sys.executable, "-c", "from fairseq_neuron_steer.cli.main import main; main()", "trace"]
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        flags = ["--model", MODEL, "--pairs", table, "--from=source", "--to=donor", "--output", folder]
-        subprocess.run([*command, *flags], check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    print(f"{time.perf_counter() - start:.1f} s with start-up, {peak:.2f} GiB")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("job", choices=("map", "trace"))
-    parser.add_argument("table", nargs="?")
-    args = parser.parse_args()
-    time_maps() if args.job == "map" else time_trace(args.table)
+        for way, is_batched in (("a pass for each cell", False), ("a batch for each layer", True)):
+            seconds, found = median_time(partial(loop, is_batched))
+            result = f"{seconds / ours:.1f}x, margins within {np.abs(found - margins).max():.0e}"
+            yield f"`patch_map`, {margins.shape[1]} words", f"{ours:.2f} s", f"nnsight, {way} {seconds:.2f} s", result

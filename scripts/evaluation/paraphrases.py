@@ -1,16 +1,9 @@
-"""Measure the paraphrase engine: agreement with the paper's pairs, coverage of raw text, speed and memory."""
+"""Measure the paraphrase engine: agreement with the paper's pairs, coverage of raw text, and fluency scores."""
 
 from __future__ import annotations
 
 import argparse
-import os
 import random
-import re
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +13,6 @@ from scipy import stats
 from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.files.tables import read_columns
 from fairseq_neuron_steer.language.paraphrase import TARGETS, paraphrase
-from fairseq_neuron_steer.language.pipelines import load_pipeline
 
 NEWS = "wmt19/newstest2019-src.eng.txt"
 # Each corpus, and the key of the comments that hold its sentences.
@@ -29,13 +21,6 @@ CORPORA = {
     "EWT test": ("ud/en_ewt-ud-test.conllu", "text"),
     "PMB dev": ("pmb_semtags/en.gold.dev.conll", "raw sent"),
 }
-PARSE_ONLY = """
-import sys
-from fairseq_neuron_steer.language.pipelines import load_pipeline
-for _ in load_pipeline("en", exclude=["ner"]).pipe(map(str.strip, open(sys.argv[1], encoding="utf-8")), batch_size=64):
-    pass
-"""
-COMMAND = "import sys; from fairseq_neuron_steer.cli.main import main; main(sys.argv[1:])"
 
 
 def squeezed(text: str | None) -> str:
@@ -103,42 +88,12 @@ def fluency(args: argparse.Namespace) -> None:
     print(f"at most {errors.max():.3f}; Spearman {stats.spearmanr(found, exact)[0]:.4f}")
 
 
-def speed(args: argparse.Namespace) -> None:
-    """Voice conversion beside spaCy's parsing alone (same components and batches), on newstest2019, in CPU time."""
-    news = sentences_of(args.data, "news")
-    # Each repeat of the corpus has new names, so that the vocabulary grows as it would in a longer text.
-    repeats = (divmod(index, len(news)) for index in range(args.lines))
-    lines = [re.sub(r"(?<= )[A-Z][a-z]+", rf"\g<0>{'a' * repeat}", news[index]) for repeat, index in repeats]
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "input.en")
-        source.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        convert = [COMMAND, "paraphrase", "--to", "passive", "--input", str(source), "--output", f"{folder}/out.tsv"]
-        commands = {"parsing alone": [PARSE_ONLY, str(source)], "--no-fluency": [*convert, "--no-fluency"]}
-        for name, command in (commands | ({"with fluency": convert} if args.fluency else {})).items():
-            process = subprocess.Popen([sys.executable, "-c", *command], stderr=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                raise SystemExit(f"{name} failed")
-            print(f"whole process, {name}: {usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MiB")
-    if args.warm:
-        parser = load_pipeline("en", exclude=["ner"])
-        runs: dict[str, Callable[[], object]] = {
-            "parsing alone": lambda: sum(1 for _ in parser.pipe(lines, batch_size=64)),
-            "paraphrase()": lambda: sum(1 for _ in paraphrase(lines)),
-        }
-        runs["paraphrase()"]()
-        for name, run in runs.items():
-            start = time.process_time()
-            run()
-            print(f"models loaded, {name}: {len(lines) / (time.process_time() - start):.0f} sentences/s")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data (see docs/data.md)")
     commands = parser.add_subparsers(required=True)
     sub = {}
-    for measure in (passive, noun_phrase, coverage, fluency, speed):
+    for measure in (passive, noun_phrase, coverage, fluency):
         sub[measure] = commands.add_parser(measure.__name__.replace("_", "-"), help=measure.__doc__)
         sub[measure].set_defaults(measure=measure)
     for measure in (passive, noun_phrase):
@@ -150,9 +105,6 @@ def main() -> None:
     )
     sub[coverage].add_argument("--lines", type=int, default=500, help="from each corpus")
     sub[coverage].add_argument("--sample", type=int, default=0, help="pairs to print for each target")
-    sub[speed].add_argument("--lines", type=int, default=1997, help="the corpus is repeated if need be")
-    sub[speed].add_argument("--fluency", action="store_true", help="also time the default, with GPT-2's scores")
-    sub[speed].add_argument("--warm", action="store_true", help="also time the Python API without start-up")
     args = parser.parse_args()
     args.measure(args)
 
