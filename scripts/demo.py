@@ -1,37 +1,41 @@
-"""Steer t5-small through fairseq's own commands, and show plain and steered German side by side."""
+"""Steer t5-small through fairseq's own commands and through neuron-steer, and show the plain and the steered German."""
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import sentencepiece
 
-ROOT = Path(__file__).resolve().parent.parent
 WORK = Path("build/demo")
 MODEL = WORK / "t5-small"
 PIECES = MODEL / "sentencepiece.bpe.model"
-READY = Path("user_dir_examples/t5-small")
-PASSIVES = Path("user_dir_examples/passive.en")
 FAIRSEQ_FLAGS = f"--path {MODEL}/model.pt -s en -t de --bpe sentencepiece --sentencepiece-model {PIECES}"
 FAIRSEQ_FLAGS += " --user-dir fairseq_neuron_steer"
-STEERING = f"--steer-vector {READY}/passive2active.pt --steer-topk 50%"
+VOICE = "passive2active"
+PASSIVES = [
+    "The proposal has been rejected by the city council.",
+    "The children are being looked after by a neighbour.",
+]
 OTHER_EDITS = {
-    "informal": "Could you send me your address?",
+    "informal": "Can you help me?",
     "feminine": "The teacher opened the window.",
-    "past": "The company sells its old factory.",
+    "past": "The house is small.",
     "plural": "The child plays in the garden.",
 }
 
 
-def run(command: str, text: str = "") -> str:
+def run_process(command: str, text: str) -> str:
     print(f"$ {command}", file=sys.stderr, flush=True)
     program, *words = shlex.split(command)
     done = subprocess.run(
-        [Path(sys.executable).with_name(program), *words], input=text, cwd=ROOT, capture_output=True, encoding="utf-8"
+        [Path(sys.executable).with_name(program), *words], input=text, capture_output=True, encoding="utf-8"
     )
     if done.returncode:
         raise SystemExit(done.stderr)
@@ -46,37 +50,31 @@ def translations(output: str) -> list[str]:
     ]
 
 
-def show(rows: list[tuple[str, str, str]]) -> None:
-    width = max(len(plain) for _, plain, _ in rows)
-    print(f"\n    {'plain':{width}}   steered")
-    for english, plain, steered in rows:
-        print(f"{english}\n    {plain:{width}}   {steered}")
-    print(flush=True)
-
-
-def main() -> None:
-    if not (ROOT / MODEL / "model.pt").exists():
-        run(f"neuron-steer import-model google-t5/t5-small --output {MODEL}")
-    english = (ROOT / PASSIVES).read_text(encoding="utf-8").splitlines()
-    pieces = sentencepiece.SentencePieceProcessor(model_file=str(ROOT / PIECES)).encode(english, out_type=str)
-    (ROOT / WORK / "test.en").write_text("".join(" ".join(line) + "\n" for line in pieces), encoding="utf-8")
+def main(run: Callable[[str, str], str] = run_process) -> None:
+    """`run` takes a command and its standard input, and gives its standard output."""
+    if not (MODEL / "model.pt").exists():
+        run(f"neuron-steer import-model google-t5/t5-small --output {MODEL}", "")
+    pieces = sentencepiece.SentencePieceProcessor(model_file=str(PIECES)).encode(PASSIVES, out_type=str)
+    (WORK / "test.en").write_text("".join(" ".join(line) + "\n" for line in pieces), encoding="utf-8")
     dictionaries = f"--srcdict {MODEL}/dict.en.txt --only-source"
-    run(f"fairseq-preprocess -s en -t de --testpref {WORK}/test {dictionaries} --destdir {WORK}/data-bin")
-    (ROOT / WORK / "data-bin/dict.de.txt").write_bytes((ROOT / MODEL / "dict.de.txt").read_bytes())
+    run(f"fairseq-preprocess -s en -t de --testpref {WORK}/test {dictionaries} --destdir {WORK}/data-bin", "")
+    shutil.copy(MODEL / "dict.de.txt", WORK / "data-bin")
 
-    plain = translations(run(f"fairseq-generate {WORK}/data-bin {FAIRSEQ_FLAGS}"))
-    steered = translations(run(f"fairseq-generate {WORK}/data-bin {FAIRSEQ_FLAGS} {STEERING}"))
-    show(list(zip(english, plain, steered, strict=True)))
-    if translations(run(f"fairseq-interactive {MODEL} {FAIRSEQ_FLAGS} {STEERING} --input {PASSIVES}")) != steered:
+    generate, steering = f"fairseq-generate {WORK}/data-bin {FAIRSEQ_FLAGS}", f"--steer-vector {VOICE}"
+    plain, steered = translations(run(generate, "")), translations(run(f"{generate} {steering}", ""))
+    if translations(run(f"fairseq-interactive {MODEL} {FAIRSEQ_FLAGS} {steering}", "\n".join(PASSIVES))) != steered:
         raise SystemExit("fairseq-interactive gave other translations than fairseq-generate")
-    print("fairseq-interactive gives the same translations.\n", flush=True)
 
     vectors = " ".join(f"--steer-vector {name}" for name in OTHER_EDITS)
     typed = "".join(f"{name}={strength}\t{line}\n" for name, line in OTHER_EDITS.items() for strength in (0, 1))
     german = run(f"neuron-steer translate --model {MODEL} {vectors} --steer-inline", typed).splitlines()
-    labels = [f"{line}  [{name}]" for name, line in OTHER_EDITS.items()]
-    show(list(zip(labels, german[::2], german[1::2], strict=True)))
+
+    asked = [*((VOICE, line) for line in PASSIVES), *OTHER_EDITS.items()]
+    print()
+    for (name, english), before, after in zip(asked, plain + german[::2], steered + german[1::2], strict=True):
+        print(f"{english}\n    {'plain':16}{before}\n    {name:16}{after}")
 
 
 if __name__ == "__main__":
+    os.chdir(Path(__file__).resolve().parent.parent)
     main()

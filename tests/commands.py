@@ -48,7 +48,7 @@ class Outcome:
         return errors[0]
 
 
-def _captured(call, stdin):
+def captured(call, stdin):
     out, err, status = io.StringIO(), io.StringIO(), 0
     data = stdin if isinstance(stdin, bytes) else stdin.encode()
     with (
@@ -66,7 +66,7 @@ def _captured(call, stdin):
 def neuron_steer(*words, stdin=""):
     from fairseq_neuron_steer.cli.main import main
 
-    return _captured(lambda: main([str(word) for word in words]), stdin)
+    return captured(lambda: main([str(word) for word in words]), stdin)
 
 
 def folder_flags(folder):
@@ -76,7 +76,7 @@ def folder_flags(folder):
 
 def _run(command, words, stdin):
     with mock.patch("sys.argv", ["fairseq", *map(str, words)]):
-        return _captured(lambda: importlib.import_module(f"fairseq_cli.{command}").cli_main(), stdin)
+        return captured(lambda: importlib.import_module(f"fairseq_cli.{command}").cli_main(), stdin)
 
 
 def fairseq(command, folder, *flags, stdin=""):
