@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairseq_neuron_steer.analysis.pearson import correlation_map, neuron_correlation
+from fairseq_neuron_steer.analysis.pearson import FEWEST_SAMPLES, correlation_map, held_out_match, neuron_correlation
 from fairseq_neuron_steer.analysis.texts import Text
 from fairseq_neuron_steer.edits.model_info import DEFAULT_SITE
 from fairseq_neuron_steer.edits.ranking import Ranking
@@ -36,8 +36,6 @@ CHOICES = {
     "subword": ("last", "first", "mean", "all"),
     "measure": ("pearson", "spearman"),
 }
-# Any two points lie on a line.
-_FEWEST_SAMPLES = 3
 STRONG = 0.5
 
 
@@ -91,6 +89,16 @@ class Correlation:
         )
 
     @cached_property
+    def held_out(self) -> np.ndarray | None:
+        """Each neuron's best match with chance taken out, [layers, width]. None on too few sentences to halve."""
+        first, second = self._measured
+        if len(first) < 2 * FEWEST_SAMPLES:
+            return None
+        halves = [(first[half::2], second.reshape(len(second), -1)[half::2]) for half in range(2)]
+        maps = ([correlation_map(own[:, layer], others) for own, others in halves] for layer in range(first.shape[1]))
+        return np.stack([held_out_match(*each) for each in maps])
+
+    @cached_property
     def ranking(self) -> Ranking:
         """By the diagonal. Two models do not number their neurons alike, so there it is by the best match."""
         scores = self.best.max(axis=2) if self.kind == "model" or self.diagonal is None else self.diagonal
@@ -99,7 +107,7 @@ class Correlation:
     def summary(self) -> dict[str, Any]:
         best, diagonal = self.best.max(axis=2), self.diagonal
         summary = {"kind": self.kind, "compared_with": KINDS[self.kind], "sentences": len(self.first)}
-        summary |= asdict(self.settings) | {"best_match": describe(best)}
+        summary |= asdict(self.settings) | describe_matches(best, self.held_out)
         return summary | {"diagonal": None if diagonal is None else describe(diagonal)}
 
     @cached_property
@@ -120,6 +128,10 @@ def describe(values: np.ndarray) -> dict[str, Any]:
         "strong_share": float((np.abs(values) > STRONG).mean()),
         "mean_by_layer": values.mean(axis=1).tolist(),
     }
+
+
+def describe_matches(best: np.ndarray, held_out: np.ndarray | None) -> dict[str, Any]:
+    return {"best_match": describe(best), "held_out_match": None if held_out is None else describe(held_out)}
 
 
 class CorrelationStudy:
@@ -158,7 +170,7 @@ class CorrelationStudy:
             raise UserError("--kind model compares two models; add --other-model")
         if kind in ("token", "nothing"):
             check_has_positions(self.model.models[0].encoder)
-        fewest = _FEWEST_SAMPLES * (2 if kind == "unpaired" else 1)
+        fewest = FEWEST_SAMPLES * (2 if kind == "unpaired" else 1)
         if len(self.sentences) < fewest:
             raise UserError(f"--kind {kind} needs at least {fewest} sentences, not {len(self.sentences)}; add more")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fairseq_neuron_steer.analysis.correlation import Correlation, CorrelationStudy, describe
+from fairseq_neuron_steer.analysis.correlation import Correlation, CorrelationStudy, describe_matches
 from fairseq_neuron_steer.analysis.folders import model_folder
 from fairseq_neuron_steer.analysis.maxcorr import Matches
 from fairseq_neuron_steer.analysis.words import WordSource
@@ -24,7 +24,7 @@ def save_correlation(
     correlation.ranking.save(folder / "ranking.json")
     if correlation.diagonal is not None:
         np.save(folder / "diagonal.npy", correlation.diagonal.astype(np.float32))
-    np.save(folder / "best.npy", correlation.best.max(axis=2))
+    _save_best(folder, correlation.best.max(axis=2), correlation.held_out)
     (_, layers, width), (_, other_layers, other_width) = correlation.first.shape, correlation.second.shape
     maps = (correlation.map(*pair) for pair in correlation.layer_pairs)
     _save_in_blocks(folder / "maps.npy", maps, (layers, width, other_width))
@@ -50,7 +50,7 @@ def save_matches(sources: Sequence[WordSource], matches: Sequence[Matches], word
     for number, (source, found) in enumerate(zip(sources, matches, strict=True)):
         own = model_folder(folder, number)
         found.ranking.save(own / "ranking.json")
-        np.save(own / "best.npy", np.abs(found.correlation).astype(np.float32))
+        _save_best(own, np.abs(found.correlation), found.held_out)
         with text_output(own / "matches.tsv") as stream:
             table = TableWriter(stream, ["neuron", "r", "other_model", "other_neuron"])
             for neuron in found.ranking.order:
@@ -58,10 +58,16 @@ def save_matches(sources: Sequence[WordSource], matches: Sequence[Matches], word
                 match = neuron_name(found.neuron.flat[neuron], other.shape, other.site)
                 name = neuron_name(neuron, source.shape, source.site)
                 table.write([name, round(found.correlation.flat[neuron], 4), other.name, match])
-        models.append({"model": source.name, "best_match": describe(np.abs(found.correlation))})
+        models.append({"model": source.name} | describe_matches(np.abs(found.correlation), found.held_out))
     results = {"kind": "max", "words": words, "site": sources[0].site, "models": models}
     write_json(folder / "results.json", results)
     return results
+
+
+def _save_best(folder: Path, best: np.ndarray, held_out: np.ndarray | None) -> None:
+    np.save(folder / "best.npy", best.astype(np.float32))
+    if held_out is not None:
+        np.save(folder / "best_held_out.npy", held_out)
 
 
 def _save_in_blocks(path: Path, blocks: Iterable[np.ndarray], shape: tuple[int, ...]) -> None:

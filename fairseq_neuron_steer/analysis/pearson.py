@@ -6,6 +6,8 @@ import numpy as np
 
 # A spread this small beside the mean is rounding error in float32 activations, not variation.
 _ROUNDING = 1e-6
+# Any two points lie on a line.
+FEWEST_SAMPLES = 3
 
 
 def neuron_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -17,6 +19,18 @@ def correlation_map(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Pearson's r of every neuron with every other: [samples, m] and [samples, n] give [m, n]."""
     product = unit_columns(first).astype(np.float32).T @ unit_columns(second).astype(np.float32)
     return product.clip(-1, 1, out=product)
+
+
+def held_out_match(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Each row's r with its best column, chosen on one half of the samples and measured on the other, both ways.
+
+    The highest of many correlations is high by chance. This is 0 on average where nothing is related.
+    """
+    rows, total = np.arange(len(one)), np.zeros(len(one), np.float32)
+    for choosing, measuring in ((one, other), (other, one)):
+        best = np.abs(choosing).argmax(axis=1)
+        total += np.sign(choosing[rows, best]) * measuring[rows, best]
+    return total / 2
 
 
 def unit_columns(values: np.ndarray) -> np.ndarray:

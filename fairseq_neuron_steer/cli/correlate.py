@@ -4,6 +4,7 @@ import argparse
 import itertools
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -111,7 +112,9 @@ def _across_conditions(args: argparse.Namespace, kinds: list[str]) -> None:
     for result in results:
         own = result["diagonal"]
         itself = own and "with itself {mean:.3f} ({min:.2f} to {max:.2f}), ".format(**own)
-        print(f"{result['kind']}: mean r {itself or ''}with its best match {result['best_match']['mean']:.3f}")
+        print(f"{result['kind']}: mean r {itself or ''}with its best match {_mean_match(result)}")
+        if result["kind"] == "model":
+            _warn_of_chance(result)
         if own is None:
             notify("the models differ in shape, so there is no diagonal.npy; best.npy has each neuron's best match")
 
@@ -145,5 +148,18 @@ def _across_models(args: argparse.Namespace) -> None:
             names = (f"{number}: {source.name}" for number, source in enumerate(sources, start=1))
             draw_best_matches({name: np.abs(m.correlation) for name, m in zip(names, matches, strict=True)}, folder)
     for model in results["models"]:
-        best = model["best_match"]
-        print(f"{model['model']}: mean MaxCorr {best['mean']:.3f}, highest {best['max']:.3f}, over {words:,} words")
+        highest = model["best_match"]["max"]
+        print(f"{model['model']}: mean MaxCorr {_mean_match(model)}, highest {highest:.3f}, over {words:,} words")
+    _warn_of_chance(*results["models"])
+
+
+def _mean_match(result: dict[str, Any]) -> str:
+    held_out = result["held_out_match"]
+    beside = f"{held_out['mean']:.3f} on held-out sentences" if held_out else "too little text to rule out chance"
+    return f"{result['best_match']['mean']:.3f} ({beside})"
+
+
+def _warn_of_chance(*results: dict[str, Any]) -> None:
+    """For rankings that rest on the best matches."""
+    if any(not each["held_out_match"] or 2 * each["held_out_match"]["mean"] < each["best_match"]["mean"] for each in results):
+        notify("the best matches, and so the ranking, are mostly chance on this text; give more of it")

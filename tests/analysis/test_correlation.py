@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from fairseq_neuron_steer.analysis.correlation import CorrelationSettings, CorrelationStudy, ranking_overlap
-from fairseq_neuron_steer.analysis.maxcorr import CrossCorrelation
+from fairseq_neuron_steer.analysis.correlation import Correlation, CorrelationSettings, CorrelationStudy, ranking_overlap
+from fairseq_neuron_steer.analysis.maxcorr import CrossCorrelation, max_correlation
 from fairseq_neuron_steer.analysis.pearson import correlation_map, neuron_correlation
+from fairseq_neuron_steer.analysis.words import WordSource
 from fairseq_neuron_steer.edits.ranking import Ranking
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.tables import read_columns
@@ -46,7 +47,7 @@ def test_whole_and_streamed_correlations_are_numpys_and_zero_for_constants(value
         expected = np.nan_to_num(np.corrcoef(values[0].T, values[1].T)[:4, 4:])
     streamed = CrossCorrelation([4, 4])
     streamed.add([first[:cut], second[:cut]])
-    streamed.add([first[cut:], second[cut:]])
+    streamed.add([first[cut:], second[cut:]], half=cut % 2)
     for found in (correlation_map(first, second), streamed.between(0, 1), streamed.between(1, 0).T):
         np.testing.assert_allclose(found, expected, atol=1e-4)
     np.testing.assert_allclose(neuron_correlation(first, second), np.diag(expected), atol=1e-4)
@@ -102,6 +103,20 @@ def test_the_structure_control_and_unpaired_splits_never_match_a_sentence_with_i
     halves = [(set(map(bytes, split.first)), set(map(bytes, split.second))) for split in study.unpaired(2)]
     assert all(first.isdisjoint(second) and len(first) == len(lines) // 2 for first, second in halves)
     assert halves[0] != halves[1]
+
+
+def test_held_out_matches_are_zero_for_noise_and_the_planted_r_for_related_neurons():
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(2, 80, 2, 300)).astype(np.float32)
+    second[:, 0] = -0.8 * first[:, 1, ::-1] + 0.6 * second[:, 0]
+    by_sentence = Correlation("model", first, second, CorrelationSettings())
+    sources = [WordSource("", [(["a"], row.reshape(1, -1)) for row in side], (2, 300)) for side in (first, second)]
+    by_word = max_correlation(sources)[0][0]
+    assert by_sentence.best.max(axis=2)[0].mean() > 0.3
+    assert by_sentence.held_out.mean(axis=1) == pytest.approx([0, 0.8], abs=0.03)
+    np.testing.assert_allclose(by_word.held_out, by_sentence.held_out, atol=1e-4)
+    assert by_word.neuron[1].tolist() == list(range(300))[::-1]
+    assert Correlation("model", first[:5], second[:5], CorrelationSettings()).held_out is None
 
 
 def test_overlap_counts_shared_neurons():
@@ -166,6 +181,8 @@ def test_maxcorr_finds_a_shared_neuron_among_models_of_different_shapes(tmp_path
     assert [column[0] for column in columns] == ["1:3", "-1.0", str(files[2]), "2:1"]
     assert Ranking.load(tmp_path / "model-3" / "ranking.json").neurons(1) == [(2, 1)]
     assert np.load(tmp_path / "model-2" / "best.npy").max() < 0.1
+    assert np.load(tmp_path / "best_held_out.npy")[1, 3] == pytest.approx(1, abs=1e-3)
+    assert "mostly chance" in capsys.readouterr().err
 
     write_neurox(files[1], sentences[::-1], second)
     with pytest.raises(SystemExit):
