@@ -89,7 +89,7 @@ class Translator(SteerableHub):
         """Load a model folder, or a supported Hugging Face model by name, onto a GPU if there is one.
 
         `user_dir` is fairseq's: a package that registers an architecture, a task or an edit of your own.
-        `moses`, `dash_splits`, `escape` and `lowercase` override what the dictionary shows of how text is split.
+        `moses`, `dash_splits`, `escape`, `lowercase` and `truecase` override what the dictionary shows of the text.
         """
         import_user_dir(user_dir)
         settings = RunSettings(precision, fast_path)

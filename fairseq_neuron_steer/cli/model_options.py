@@ -21,6 +21,7 @@ _SPLITTING = {
     "dash-splits": "let Moses write well @-@ known",
     "escape": "let Moses write quotes as &quot;",
     "lowercase": "lowercase the source",
+    "truecase": "give the first word of a source sentence its usual case",
 }
 
 
@@ -54,7 +55,7 @@ def add_folder_options(parser: argparse.ArgumentParser, required: bool = True) -
 
 
 def splitting(args: argparse.Namespace) -> Splitting:
-    return Splitting(args.moses, args.dash_splits, args.escape, args.lowercase)
+    return Splitting(args.moses, args.dash_splits, args.escape, args.lowercase, args.truecase)
 
 
 def add_model_options(parser: argparse.ArgumentParser, required: bool = True) -> None:

@@ -64,7 +64,7 @@ class SweepConfig:
                     raise UserError(f"'{flag}' is not a key of the grid; name one that is")
         run = RunSettings(keys.precision, not keys.no_fast_path)
         languages = keys.source_lang, keys.target_lang
-        splitting = Splitting(keys.moses, keys.dash_splits, keys.escape, keys.lowercase)
+        splitting = Splitting(keys.moses, keys.dash_splits, keys.escape, keys.lowercase, keys.truecase)
         return cls(
             path=Path(path),
             text=text,
@@ -166,6 +166,7 @@ class _Keys(BaseModel, alias_generator=flag_spelling):
     dash_splits: _Switch | None = None
     escape: _Switch | None = None
     lowercase: _Switch | None = None
+    truecase: _Switch | None = None
     device: _Text = None
     no_fast_path: _Switch = False
     precision: Annotated[str, BeforeValidator(_precision)] = RunSettings.precision

@@ -23,7 +23,7 @@ from fairseq_neuron_steer.modeling.importers.cache import cached_import
 from fairseq_neuron_steer.modeling.importers.repository import is_pretrained_folder
 from fairseq_neuron_steer.modeling.saved_task import DICTIONARIES, LANGUAGE_LISTS, saved_task, task_settings
 from fairseq_neuron_steer.modeling.tagged_task import SIDES, TaggedTask
-from fairseq_neuron_steer.modeling.tokenisers import SUBWORD_FILES, text_settings
+from fairseq_neuron_steer.modeling.tokenisers import SUBWORD_FILES, TRUECASE_FILE, text_settings
 from fairseq_neuron_steer.text.splitting import Splitting
 
 
@@ -59,7 +59,7 @@ class ModelFolder:
 
     def files(self) -> list[Path]:
         """Every file that decides what the model does."""
-        subwords = [name.format(lang="*") for name in SUBWORD_FILES]
+        subwords = [name.format(lang="*") for name in (*SUBWORD_FILES, TRUECASE_FILE)]
         if imported := manifest.Manifest.read(self.path):
             subwords = [manifest.FILE, *imported.subwords]
         return [*self.checkpoints, *_matching(self.path, (*DICTIONARIES, *LANGUAGE_LISTS, *subwords))]
@@ -84,8 +84,9 @@ class ModelFolder:
         """fairseq's `tokenizer` and `bpe` for the "source" or the "target"."""
         own = task_settings(task)
         languages = own.source_lang, own.target_lang
-        splitting = self.splitting if side == "source" else replace(self.splitting, lowercase=None)
-        return text_settings(self.path, languages, SIDES.index(side), getattr(task, f"{side}_dictionary"), splitting)
+        splitting = self.splitting if side == "source" else replace(self.splitting, lowercase=None, truecase=None)
+        dictionaries = task.source_dictionary, task.target_dictionary
+        return text_settings(self.path, languages, SIDES.index(side), dictionaries, splitting)
 
     def load(self) -> tuple[Any, Any, list[Any]]:
         """The configuration, task and models, as fairseq's GeneratorHubInterface takes them."""

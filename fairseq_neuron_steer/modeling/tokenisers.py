@@ -3,24 +3,28 @@
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from fairseq.data.encoders.moses_tokenizer import MosesTokenizer
+from fairseq.data.encoders.moses_tokenizer import MosesTokenizer, MosesTokenizerConfig
 from fairseq.data.encoders.sentencepiece_bpe import SentencepieceBPE, SentencepieceConfig
 from fairseq.dataclass import FairseqDataclass
 
-from fairseq_neuron_steer.files.errors import UserError
+from fairseq_neuron_steer.files.errors import UserError, located
 from fairseq_neuron_steer.files.formats import refuse_lfs_pointer
+from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.modeling.manifest import Manifest
+from fairseq_neuron_steer.modeling.saved_task import DICTIONARIES
 from fairseq_neuron_steer.text.alignment import CONTINUES, WORD_START
+from fairseq_neuron_steer.text.casing import Truecaser, with_casing
 from fairseq_neuron_steer.text.language_codes import two_letter_code
 from fairseq_neuron_steer.text.splitting import Splitting, is_character_level
 
 BPE_NAME = "bpecodes"
 TOKENIZER_NAME, TOKENIZER_FILE = "hf_tokenizer", "tokenizer.json"
+TRUECASE_FILE = "truecase-model.{lang}"
 # A space, as byte-level BPE spells it.
 BYTE_SPACE = "Ġ"
 # The first that a folder holds is taken, so a language's own file comes before a shared one.
@@ -118,6 +122,32 @@ class LowercasedMoses(MosesTokenizer):
         return super().encode(text).lower()
 
 
+@dataclass
+class TruecaseConfig(MosesTokenizerConfig):
+    truecase_model: str = field(default="???", metadata={"help": "a Moses truecasing model, or else a dictionary"})
+
+
+class Truecase:
+    def __init__(self, cfg: TruecaseConfig) -> None:
+        try:
+            self.encode = Truecaser(list(read_lines(cfg.truecase_model)))
+        except ValueError:
+            raise UserError(
+                f"{cfg.truecase_model} is neither a Moses truecasing model nor a dictionary; copy it again"
+            ) from None
+
+    decode = staticmethod(str)
+
+
+class TruecasedMoses(MosesTokenizer):
+    def __init__(self, cfg: TruecaseConfig) -> None:
+        super().__init__(cfg)
+        self._truecase = Truecase(cfg)
+
+    def encode(self, text: str) -> str:
+        return self._truecase.encode(super().encode(text))
+
+
 class NormalisedMoses(MosesTokenizer):
     """As for WMT19: quotes, dashes and full-width marks become plain ones first, and control characters go."""
 
@@ -141,15 +171,17 @@ class LowercasedNormalisedMoses(NormalisedMoses):
 
 
 def text_settings(
-    folder: Path, languages: Sequence[str], side: int, dictionary: Any, given: Splitting
+    folder: Path, languages: Sequence[str], side: int, dictionaries: Sequence[Any], given: Splitting
 ) -> dict[str, dict[str, Any] | None]:
     """fairseq's `tokenizer` and `bpe` that split text as in training: the source's for `side` 0, or the target's."""
     own, other = languages[side], languages[1 - side]
-    counts = dict(zip(dictionary.symbols, dictionary.count, strict=False))
+    counts = dict(zip(dictionaries[side].symbols, dictionaries[side].count, strict=False))
     if manifest := Manifest.read(folder):
+        if given.truecase:
+            raise UserError("--truecase is for fairseq's checkpoints, and an imported model names its own steps; drop it")
         bpe: dict[str, Any] | None = _bpe_settings(folder / manifest.subwords[side])
         moses = manifest.moses or bool(given.dash_splits or given.escape)
-        usual = {"moses": moses, "dash_splits": True, "escape": True, "lowercase": manifest.lowercase}
+        usual = {"moses": moses, "dash_splits": True, "escape": True, "lowercase": manifest.lowercase, "truecase": False}
         steps = SimpleNamespace(**usual | {name: value for name, value in vars(given).items() if value is not None})
     else:
         files = (
@@ -157,16 +189,25 @@ def text_settings(
         )
         file, kind = next(((file, kind) for file, kind in files if file.is_file()), (None, None))
         bpe = _bpe_settings(file) if file else {"_name": "characters"} if is_character_level(counts) else None
-        steps = SimpleNamespace(**vars(given.completed(counts, kind)))
-    tokenizer: dict[str, Any] | None = {"_name": "lowercase"} if steps.lowercase else None
+        shared_with = other if dictionaries[0] == dictionaries[1] else None
+        if given.truecase is None and not given.lowercase and (folder / TRUECASE_FILE.format(lang=own)).is_file():
+            given = replace(given, truecase=True)
+        with located(str(folder)):
+            cased = with_casing(given.completed(counts, kind), given, counts, own, shared_with, is_source=not side)
+        steps = SimpleNamespace(**vars(cased))
+    casing = "lowercase" if steps.lowercase else "truecase" if steps.truecase else ""
+    tokenizer: dict[str, Any] | None = {"_name": casing} if casing else None
     if steps.moses:
         tokenizer = {
-            "_name": "moses" + "_normalised" * bool(manifest and manifest.moses) + "_lowercase" * bool(steps.lowercase),
+            "_name": "moses" + "_normalised" * bool(manifest and manifest.moses) + f"_{casing}" * bool(casing),
             "source_lang": _moses_language(own),
             "target_lang": _moses_language(other),
             "moses_no_dash_splits": not steps.dash_splits,
             "moses_no_escape": not steps.escape,
         }
+    if tokenizer and steps.truecase:
+        names = TRUECASE_FILE.format(lang=own), f"dict.{own}.txt", *DICTIONARIES
+        tokenizer["truecase_model"] = str(next(file for name in names for file in sorted(folder.glob(name))))
     return {"tokenizer": tokenizer, "bpe": bpe}
 
 

@@ -53,6 +53,8 @@ def _register() -> None:
         ("moses_normalised_lowercase", tokenisers.LowercasedNormalisedMoses),
     ):
         register_tokenizer(name, dataclass=MosesTokenizerConfig)(moses)
+    for name, truecaser in (("truecase", tokenisers.Truecase), ("moses_truecase", tokenisers.TruecasedMoses)):
+        register_tokenizer(name, dataclass=tokenisers.TruecaseConfig)(truecaser)
     unpickling.allow_plain_records()
     # fairseq's list of imported user dirs. Named as one after its import, the package is "not globally unique".
     name, imported = __name__.partition(".")[0], vars(utils.import_user_module).setdefault("memo", set())

@@ -24,11 +24,14 @@ class Splitting:
     dash_splits: bool | None = None
     escape: bool | None = None
     lowercase: bool | None = None
+    truecase: bool | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value not in (None, True, False):
                 raise UserError(f"{name}={value!r} is neither true nor false")
+        if self.lowercase and self.truecase:
+            raise UserError("--lowercase and --truecase exclude each other; give the one that training used")
         if self.moses is False and (self.dash_splits or self.escape):
             raise UserError("--dash-splits and --escape are steps of Moses; drop them, or --no-moses")
 
@@ -48,7 +51,7 @@ class Splitting:
             is_tokenised or bool(self.dash_splits or self.escape),
             None,
             None,
-            capitals < _STRAY_CAPITALS * sum(symbol != symbol.upper() for symbol in symbols),
+            not self.truecase and capitals < _STRAY_CAPITALS * sum(symbol != symbol.upper() for symbol in symbols),
         )._overridden(self)
         steps = Splitting(
             None,
