@@ -70,7 +70,9 @@ class CrossCorrelation:
         return result.clip(-1, 1, out=result)
 
     def _moments(self, model: int, halves: slice) -> tuple[np.ndarray, np.ndarray]:
-        mean, square = (own[model][halves].sum(axis=0) / self.words[halves].sum() for own in (self._sums, self._squares))
+        mean, square = (
+            own[model][halves].sum(axis=0) / self.words[halves].sum() for own in (self._sums, self._squares)
+        )
         scale = inverse_spread(mean + self._origins[model], square - mean**2)
         return mean.astype(np.float32), scale.astype(np.float32)
 

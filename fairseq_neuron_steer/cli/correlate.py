@@ -161,5 +161,8 @@ def _mean_match(result: dict[str, Any]) -> str:
 
 def _warn_of_chance(*results: dict[str, Any]) -> None:
     """For rankings that rest on the best matches."""
-    if any(not each["held_out_match"] or 2 * each["held_out_match"]["mean"] < each["best_match"]["mean"] for each in results):
+    if any(
+        not each["held_out_match"] or 2 * each["held_out_match"]["mean"] < each["best_match"]["mean"]
+        for each in results
+    ):
         notify("the best matches, and so the ranking, are mostly chance on this text; give more of it")

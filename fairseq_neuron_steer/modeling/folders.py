@@ -23,7 +23,7 @@ from fairseq_neuron_steer.modeling.importers.cache import cached_import
 from fairseq_neuron_steer.modeling.importers.repository import is_pretrained_folder
 from fairseq_neuron_steer.modeling.saved_task import DICTIONARIES, LANGUAGE_LISTS, saved_task, task_settings
 from fairseq_neuron_steer.modeling.tagged_task import SIDES, TaggedTask
-from fairseq_neuron_steer.modeling.tokenisers import SUBWORD_FILES, TRUECASE_FILE, text_settings
+from fairseq_neuron_steer.modeling.tokenisers import ADDED_WORDS_FILE, SUBWORD_FILES, TRUECASE_FILE, text_settings
 from fairseq_neuron_steer.text.splitting import Splitting
 
 
@@ -61,7 +61,7 @@ class ModelFolder:
         """Every file that decides what the model does."""
         subwords = [name.format(lang="*") for name in (*SUBWORD_FILES, TRUECASE_FILE)]
         if imported := manifest.Manifest.read(self.path):
-            subwords = [manifest.FILE, *imported.subwords]
+            subwords = [manifest.FILE, ADDED_WORDS_FILE, *imported.subwords]
         return [*self.checkpoints, *_matching(self.path, (*DICTIONARIES, *LANGUAGE_LISTS, *subwords))]
 
     def translates(self) -> bool:

@@ -8,7 +8,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from fairseq.data.encoders.moses_tokenizer import MosesTokenizer, MosesTokenizerConfig
 from fairseq.data.encoders.sentencepiece_bpe import SentencepieceBPE, SentencepieceConfig
 from fairseq.dataclass import FairseqDataclass
 
@@ -18,12 +17,13 @@ from fairseq_neuron_steer.files.lines import read_lines
 from fairseq_neuron_steer.modeling.manifest import Manifest
 from fairseq_neuron_steer.modeling.saved_task import DICTIONARIES
 from fairseq_neuron_steer.text.alignment import CONTINUES, WORD_START
-from fairseq_neuron_steer.text.casing import Truecaser, with_casing
+from fairseq_neuron_steer.text.casing import with_casing
 from fairseq_neuron_steer.text.language_codes import two_letter_code
 from fairseq_neuron_steer.text.splitting import Splitting, is_character_level
 
 BPE_NAME = "bpecodes"
 TOKENIZER_NAME, TOKENIZER_FILE = "hf_tokenizer", "tokenizer.json"
+ADDED_WORDS_NAME, ADDED_WORDS_FILE = "sentencepiece_with_words", "added_words.txt"
 TRUECASE_FILE = "truecase-model.{lang}"
 # A space, as byte-level BPE spells it.
 BYTE_SPACE = "Ġ"
@@ -107,67 +107,20 @@ class HfTokenizer:
         return re.sub(r"[^\S \xa0]", " ", decoded).strip()
 
 
-class Lowercase:
-    def __init__(self, _cfg: Any) -> None:
-        pass
+class SentencepieceWithWords(SentencepieceBPE):
+    """Keeps whole the added words that are listed beside the model, as transformers does."""
 
-    encode = staticmethod(str.lower)
-    decode = staticmethod(str)
-
-
-class LowercasedMoses(MosesTokenizer):
-    """In the order of fairseq's recipes. Moses needs the capitals to tell where a sentence ends."""
-
-    def encode(self, text: str) -> str:
-        return super().encode(text).lower()
-
-
-@dataclass
-class TruecaseConfig(MosesTokenizerConfig):
-    truecase_model: str = field(default="???", metadata={"help": "a Moses truecasing model, or else a dictionary"})
-
-
-class Truecase:
-    def __init__(self, cfg: TruecaseConfig) -> None:
-        try:
-            self.encode = Truecaser(list(read_lines(cfg.truecase_model)))
-        except ValueError:
-            raise UserError(
-                f"{cfg.truecase_model} is neither a Moses truecasing model nor a dictionary; copy it again"
-            ) from None
-
-    decode = staticmethod(str)
-
-
-class TruecasedMoses(MosesTokenizer):
-    def __init__(self, cfg: TruecaseConfig) -> None:
+    def __init__(self, cfg: SentencepieceConfig) -> None:
         super().__init__(cfg)
-        self._truecase = Truecase(cfg)
+        self._words = set(read_lines(Path(cfg.sentencepiece_model).with_name(ADDED_WORDS_FILE)))
+        self._pattern = re.compile(f"({'|'.join(map(re.escape, sorted(self._words, key=len, reverse=True)))})")
 
     def encode(self, text: str) -> str:
-        return self._truecase.encode(super().encode(text))
+        split = super().encode
+        return " ".join(part if part in self._words else split(part) for part in self._pattern.split(text))
 
-
-class NormalisedMoses(MosesTokenizer):
-    """As for WMT19: quotes, dashes and full-width marks become plain ones first, and control characters go."""
-
-    def __init__(self, cfg: Any) -> None:
-        from sacremoses import MosesPunctNormalizer
-
-        super().__init__(cfg)
-        self._normaliser = MosesPunctNormalizer(
-            cfg.source_lang, pre_replace_unicode_punct=True, post_remove_control_chars=True
-        )
-
-    def encode(self, text: str) -> str:
-        return super().encode(self._normaliser.normalize(text))
-
-
-class LowercasedNormalisedMoses(NormalisedMoses):
-    """In the order of transformers."""
-
-    def encode(self, text: str) -> str:
-        return super().encode(text.lower())
+    def decode(self, text: str) -> str:
+        return super().decode(" ".join(WORD_START * (piece in self._words) + piece for piece in text.split()))
 
 
 def text_settings(
@@ -178,10 +131,18 @@ def text_settings(
     counts = dict(zip(dictionaries[side].symbols, dictionaries[side].count, strict=False))
     if manifest := Manifest.read(folder):
         if given.truecase:
-            raise UserError("--truecase is for fairseq's checkpoints, and an imported model names its own steps; drop it")
+            raise UserError(
+                "--truecase is for fairseq's checkpoints, and an imported model names its own steps; drop it"
+            )
         bpe: dict[str, Any] | None = _bpe_settings(folder / manifest.subwords[side])
         moses = manifest.moses or bool(given.dash_splits or given.escape)
-        usual = {"moses": moses, "dash_splits": True, "escape": True, "lowercase": manifest.lowercase, "truecase": False}
+        usual = {
+            "moses": moses,
+            "dash_splits": True,
+            "escape": True,
+            "lowercase": manifest.lowercase,
+            "truecase": False,
+        }
         steps = SimpleNamespace(**usual | {name: value for name, value in vars(given).items() if value is not None})
     else:
         files = (
@@ -233,7 +194,8 @@ def _bpe_settings(file: Path) -> dict[str, Any]:
     if file.name == TOKENIZER_FILE:
         return {"_name": TOKENIZER_NAME, "hf_tokenizer": str(file)}
     if file.suffix in (".model", ".spm"):
-        return {"_name": "sentencepiece", "sentencepiece_model": str(file)}
+        name = ADDED_WORDS_NAME if file.with_name(ADDED_WORDS_FILE).is_file() else "sentencepiece"
+        return {"_name": name, "sentencepiece_model": str(file)}
     return {"_name": BPE_NAME, "bpe_codes": str(file)}
 
 

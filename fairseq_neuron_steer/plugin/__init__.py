@@ -11,6 +11,7 @@ import fairseq_neuron_steer.modeling  # noqa: F401 (first, because it imports fa
 from fairseq import checkpoint_utils, options, utils
 from fairseq.data.encoders import register_bpe, register_tokenizer
 from fairseq.data.encoders.moses_tokenizer import MosesTokenizerConfig
+from fairseq.data.encoders.sentencepiece_bpe import SentencepieceConfig
 from fairseq.dataclass import FairseqDataclass
 from fairseq.models import register_model, register_model_architecture
 from fairseq.models.transformer import base_architecture
@@ -18,7 +19,15 @@ from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationConfig
 from fairseq.tasks.translation_from_pretrained_bart import TranslationFromPretrainedBARTTask
 
-from fairseq_neuron_steer.modeling import checkpoints, t5, tagged_task, tokenisers, transformer, unpickling
+from fairseq_neuron_steer.modeling import (
+    checkpoints,
+    pretokenisers,
+    t5,
+    tagged_task,
+    tokenisers,
+    transformer,
+    unpickling,
+)
 from fairseq_neuron_steer.modeling.encoder import SteerableTransformerModel
 from fairseq_neuron_steer.plugin import commands
 from fairseq_neuron_steer.plugin.task import SteeredTranslationTask
@@ -46,15 +55,16 @@ def _register() -> None:
     register_model(transformer.MODEL_NAME, dataclass=transformer.ImportedConfig)(transformer.ImportedTransformer)
     register_bpe(tokenisers.TOKENIZER_NAME, dataclass=tokenisers.HfTokenizerConfig)(tokenisers.HfTokenizer)
     register_bpe(tokenisers.BPE_NAME, dataclass=tokenisers.BpeCodesConfig)(tokenisers.BpeCodes)
-    register_tokenizer("lowercase", dataclass=FairseqDataclass)(tokenisers.Lowercase)
+    register_bpe(tokenisers.ADDED_WORDS_NAME, dataclass=SentencepieceConfig)(tokenisers.SentencepieceWithWords)
+    register_tokenizer("lowercase", dataclass=FairseqDataclass)(pretokenisers.Lowercase)
     for name, moses in (
-        ("moses_lowercase", tokenisers.LowercasedMoses),
-        ("moses_normalised", tokenisers.NormalisedMoses),
-        ("moses_normalised_lowercase", tokenisers.LowercasedNormalisedMoses),
+        ("moses_lowercase", pretokenisers.LowercasedMoses),
+        ("moses_normalised", pretokenisers.NormalisedMoses),
+        ("moses_normalised_lowercase", pretokenisers.LowercasedNormalisedMoses),
     ):
         register_tokenizer(name, dataclass=MosesTokenizerConfig)(moses)
-    for name, truecaser in (("truecase", tokenisers.Truecase), ("moses_truecase", tokenisers.TruecasedMoses)):
-        register_tokenizer(name, dataclass=tokenisers.TruecaseConfig)(truecaser)
+    for name, truecaser in (("truecase", pretokenisers.Truecase), ("moses_truecase", pretokenisers.TruecasedMoses)):
+        register_tokenizer(name, dataclass=pretokenisers.TruecaseConfig)(truecaser)
     unpickling.allow_plain_records()
     # fairseq's list of imported user dirs. Named as one after its import, the package is "not globally unique".
     name, imported = __name__.partition(".")[0], vars(utils.import_user_module).setdefault("memo", set())

@@ -91,9 +91,10 @@ def test_a_model_reads_text_as_its_source_side_was_cased(toy, tmp_path):
 
     wanted = translated(toy("post"), "--raw").lines
     assert translated(renamed("london"), "--raw").lines == wanted
-    assert translated(truecased := renamed("London"), "--raw").lines == wanted
+    truecased, unknown = renamed("London"), renamed("Zork")
+    assert translated(truecased, "--raw").lines == wanted
     assert translated(truecased, command="interactive").texts == wanted
-    assert "--lowercase or --truecase" in translated(unknown := renamed("Zork"), name="Zork").error
+    assert "--lowercase or --truecase" in translated(unknown, name="Zork").error
     assert translated(unknown, "--raw", "--truecase", name="Zork").lines == wanted
     (unknown / "truecase-model.en").write_text("the (9/9)\nZork (4/5) zork (1)\n")
     assert translated(unknown, "--raw", name="ZORK").lines == wanted

@@ -20,8 +20,9 @@ from fairseq_neuron_steer.modeling.importers import t5, transformer
 from fairseq_neuron_steer.modeling.importers.conversion import Converted
 from fairseq_neuron_steer.modeling.importers.families import T5, family_of
 from fairseq_neuron_steer.modeling.importers.repository import CONFIG, NO_ROOM, Repository
+from fairseq_neuron_steer.modeling.importers.subwords import added_words
 from fairseq_neuron_steer.modeling.manifest import Manifest
-from fairseq_neuron_steer.modeling.tokenisers import split_by
+from fairseq_neuron_steer.modeling.tokenisers import ADDED_WORDS_FILE, split_by
 
 CHECKPOINT = "model.pt"
 # The first release marked its T5 folders with this file, and wrote no manifest.
@@ -38,6 +39,8 @@ def import_model(repository: Repository, folder: PathLike, languages: Sequence[s
         raise UserError(f"{folder} already holds a model that was not imported; choose another --output")
     subwords = family.subwords(repository)
     files = {side.file: side.content for side in (subwords.source, subwords.target)}
+    if words := added_words(repository, subwords.source):
+        files[ADDED_WORDS_FILE] = "".join(f"{word}\n" for word in words).encode()
     with _room_explained(folder), _removed_on_failure(folder), staged_folder(folder) as scratch:
         for name, content in files.items():
             (scratch / name).write_bytes(content)

@@ -154,6 +154,15 @@ def _tokenizer_json(content: dict[str, Any], file: Path, space: str = WORD_START
     return Subwords(side, side)
 
 
+def added_words(repository: Repository, side: Side) -> list[str]:
+    """The words that fine-tuning added beside a sentencepiece model, which knows nothing of them."""
+    if not side.file.endswith((".model", ".spm")):
+        return []
+    listed = repository.tokenizer_config.get("added_tokens_decoder", {}).values()
+    words = [token["content"] for token in listed if not token.get("special") and token["content"] in side.tokens]
+    return [word for word in words if word.split() == [word] and word not in _FAIRSEQ_SPECIALS]
+
+
 def _with_added(tokens: Mapping[str, int], repository: Repository, usual: Iterable[str] = ()) -> dict[str, int]:
     """With the tokens whose numbers the config lists, and then any of the family's `usual` ones that it does not."""
     listed = repository.tokenizer_config.get("added_tokens_decoder", {})

@@ -91,6 +91,25 @@ def test_a_folder_with_no_tokenizer_json_is_the_same_model(name, copied, saved):
     assert [row for row in rows if not row.passed] == []
 
 
+def test_words_added_in_fine_tuning_stay_whole_with_no_tokenizer_json(copied):
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    folder = copied("marian")
+    tokenizer, original = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
+    tokenizer.add_tokens(["teahouse", "teahouses"])
+    original.resize_token_embeddings(max(tokenizer.added_tokens_decoder) + 1, mean_resizing=False)
+    tokenizer.save_pretrained(folder)
+    original.save_pretrained(folder)
+    model = Translator.load(folder, None, "en", "de")
+    comparison = Comparison(model, str(folder))
+    for line in ("The teahouse is small.", "teahouses, a teahouse"):
+        ours, theirs = comparison.sources(line)
+        assert ours == theirs and set(ours) & set(tokenizer.convert_tokens_to_ids(["teahouse", "teahouses"]))
+    (sentence,) = model.sentences("The teahouse is small.")
+    assert sentence.word_of_piece[sentence.pieces.index("teahouse")] == 1
+    assert model.decode(torch.tensor(sentence.ids)) == "The teahouse is small."
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 def test_tags_belong_to_no_word_and_edits_agree_on_both_paths(name, loaded):
     model, line = loaded(name), "Zoë's well-known café: “yes”"
