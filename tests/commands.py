@@ -50,11 +50,12 @@ class Outcome:
 
 def captured(call, stdin):
     out, err, status = io.StringIO(), io.StringIO(), 0
-    data = stdin if isinstance(stdin, bytes) else stdin.encode()
+    if isinstance(stdin, str | bytes):
+        stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin if isinstance(stdin, bytes) else stdin.encode())))
     with (
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
-        mock.patch("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data)))),
+        mock.patch("sys.stdin", stdin),
     ):
         try:
             call()

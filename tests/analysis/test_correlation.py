@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from fairseq_neuron_steer.analysis.correlation import Correlation, CorrelationSettings, CorrelationStudy, ranking_overlap
+from fairseq_neuron_steer.analysis.correlation import (
+    Correlation,
+    CorrelationSettings,
+    CorrelationStudy,
+    ranking_overlap,
+)
 from fairseq_neuron_steer.analysis.maxcorr import CrossCorrelation, max_correlation
 from fairseq_neuron_steer.analysis.pearson import correlation_map, neuron_correlation
 from fairseq_neuron_steer.analysis.words import WordSource

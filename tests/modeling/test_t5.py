@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from fairseq_neuron_steer import Translator, UserError
+from tests import hooked_t5
 from tests.commands import fairseq, neuron_steer
 from tests.support import ROOT, collated
 
@@ -21,9 +22,7 @@ PREFIX = "translate English to German: "
 
 @pytest.fixture(scope="module")
 def reference():
-    transformers = pytest.importorskip("transformers")
-    name = "google-t5/t5-small"
-    return transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
+    return hooked_t5.original()
 
 
 @torch.no_grad()

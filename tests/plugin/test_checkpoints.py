@@ -3,10 +3,13 @@
 import argparse
 import os
 import pickle
+import runpy
 import shutil
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,7 +19,7 @@ from omegaconf import OmegaConf
 
 from fairseq_neuron_steer import Ranking, Steering, Translator
 from fairseq_neuron_steer.modeling.checkpoints import loader
-from tests.commands import PLUGIN, fairseq, folder_flags, neuron_steer
+from tests.commands import PLUGIN, Outcome, captured, fairseq, folder_flags, neuron_steer
 from tests.toy import TEST_LINES, sentences
 
 LINES = sentences(4)
@@ -175,22 +178,27 @@ def released_fingerprint(encoder):
     return hashlib.sha256(b"".join(w[:: len(w) // 4096 | 1].half().numpy().tobytes() for w in samples)).hexdigest()[:16]
 
 
-def run_copy(toy, tmp_path, command, *flags, change=("", ""), stdin=""):
+def copy_of(command, tmp_path, change=("", "")):
     source = __import__(f"fairseq_cli.{command}", fromlist=["main"]).__file__
     with open(source, encoding="utf-8") as stream:
-        (tmp_path / "mine.py").write_text(stream.read().replace(*change), "utf-8")
-    words = [sys.executable, tmp_path / "mine.py", *folder_flags(toy("post")), "--user-dir", PLUGIN, *flags]
-    return subprocess.run(words, input=stdin, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": ""})
+        (tmp_path / f"my_{command}.py").write_text(stream.read().replace(*change), "utf-8")
+    return tmp_path / f"my_{command}.py"
 
 
-@pytest.mark.parametrize("command", ["generate", "interactive"])
-def test_a_copy_of_fairseqs_script_steers_and_dumps(toy, tmp_path, vector, text, command):
-    done = run_copy(
-        toy, tmp_path, command, "--steer-vector", vector, "--dump-activations", tmp_path / "a.h5", stdin=text
-    )
-    found = sorted(line.split("\t")[2] for line in done.stdout.splitlines() if line.startswith("D-"))
-    assert found == sorted(fairseq("generate", toy("post"), "--steer-vector", vector).texts), done.stderr
-    assert len(found) == TEST_LINES and (tmp_path / "a.h5").exists()
+def test_a_copy_of_fairseqs_script_steers_and_dumps(toy, tmp_path, vector, text):
+    flags = [*folder_flags(toy("post")), "--user-dir", PLUGIN, "--steer-vector", vector]
+
+    def run(script):
+        words = [sys.executable, script, *flags, "--dump-activations", script.with_suffix(".h5")]
+        return subprocess.run(words, input=text, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": ""})
+
+    scripts = [copy_of(command, tmp_path) for command in ("generate", "interactive")]
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(run, scripts))
+    wanted = sorted(fairseq("generate", toy("post"), "--steer-vector", vector).texts)
+    for script, done in zip(scripts, runs, strict=True):
+        assert sorted(Outcome(done.returncode, done.stdout, done.stderr).texts) == wanted, script.name
+        assert len(wanted) == TEST_LINES and script.with_suffix(".h5").exists()
 
 
 @pytest.mark.parametrize(
@@ -201,5 +209,7 @@ def test_a_copy_of_fairseqs_script_steers_and_dumps(toy, tmp_path, vector, text,
     ],
 )
 def test_a_script_that_the_flags_cannot_reach_is_refused(toy, tmp_path, vector, change):
-    done = run_copy(toy, tmp_path, "generate", "--steer-vector", vector, change=change)
-    assert done.returncode == 1 and "flags cannot act" in done.stderr.splitlines()[-1]
+    script = str(copy_of("generate", tmp_path, change))
+    with mock.patch("sys.argv", [script, *folder_flags(toy("post")), "--user-dir", PLUGIN, f"--steer-vector={vector}"]):
+        done = captured(lambda: runpy.run_path(script, run_name="__main__"), "")
+    assert done.status == 1 and "flags cannot act" in done.err.splitlines()[-1]

@@ -1,6 +1,6 @@
 """Text as people save it, through fairseq-interactive, translate and record; and runs that fail."""
 
-import resource
+import contextlib
 import shutil
 import signal
 import subprocess
@@ -14,6 +14,7 @@ from tests.toy import sentences
 
 FIRST, SECOND = sentences(2)
 OVERLONG = f"{FIRST}\n{'fox ' * 200}\n{SECOND}\n"
+MAIN = "from fairseq_neuron_steer.cli.main import main; main()"
 SKIP = "--skip-invalid-size-inputs-valid-test"
 
 
@@ -110,14 +111,29 @@ def test_a_failed_run_leaves_earlier_results_as_they_were(toy, tmp_path):
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"out.de": "earlier", "run.hdf5": "earlier"}
 
 
-def start(toy, command, *flags, **options):
-    words = [sys.executable, "-c", "from fairseq_neuron_steer.cli.main import main; main()", command]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    return subprocess.Popen([*words, "--model", toy("post"), *flags], text=True, **pipes, **options)
+@pytest.fixture(scope="module")
+def started(toy, tmp_path_factory):
+    """By name, a running command and its own folder. All start at once, since starting is most of their time."""
+    folders = {name: tmp_path_factory.mktemp(name) for name in ("sigterm", "pipe", "disk", "hangup")}
+    (folders["disk"] / "run.hdf5").write_text("earlier")
+    small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)); "
+    commands = {
+        "sigterm": ("", "interactive", "--dump-activations", folders["sigterm"] / "run.hdf5"),
+        "pipe": ("", "translate"),
+        "disk": (small_disk, "record", "--output", folders["disk"] / "run.hdf5"),
+        "hangup": ("", "translate", "--dump-activations", folders["hangup"] / "run.hdf5"),
+    }
+    pipes, found = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), {}
+    with contextlib.ExitStack() as stack:
+        for name, (before, *words) in commands.items():
+            words = [sys.executable, "-c", before + MAIN, *words, "--model", toy("post")]
+            found[name] = stack.enter_context(subprocess.Popen(words, text=True, **pipes)), folders[name]
+            stack.callback(found[name][0].kill)
+        yield found
 
 
-def test_sigterm_keeps_finished_lines_and_leaves_no_dump(toy, tmp_path):
-    process = start(toy, "interactive", "--dump-activations", tmp_path / "run.hdf5")
+def test_sigterm_keeps_finished_lines_and_leaves_no_dump(started):
+    process, folder = started["sigterm"]
     process.stdin.write(FIRST + "\n")
     process.stdin.flush()
     assert next(line for line in process.stdout if line.startswith("D-0")).endswith(
@@ -126,11 +142,11 @@ def test_sigterm_keeps_finished_lines_and_leaves_no_dump(toy, tmp_path):
     process.send_signal(signal.SIGTERM)
     assert process.wait() == 143
     assert "stopped by SIGTERM" in process.communicate()[1].splitlines()[-1]
-    assert not list(tmp_path.iterdir())
+    assert not list(folder.iterdir())
 
 
-def test_a_closed_pipe_gets_one_line(toy):
-    process = start(toy, "translate")
+def test_a_closed_pipe_gets_one_line(started):
+    process, _ = started["pipe"]
     process.stdout.close()
     process.stdin.write(FIRST + "\n")
     process.stdin.close()
@@ -140,15 +156,11 @@ def test_a_closed_pipe_gets_one_line(toy):
     assert process.wait() == 141
 
 
-def test_a_full_disk_gets_one_line_and_keeps_the_earlier_dump(toy, tmp_path):
-    dump = tmp_path / "run.hdf5"
-    dump.write_text("earlier")
-    process = start(
-        toy, "record", "--output", dump, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000,) * 2)
-    )
+def test_a_full_disk_gets_one_line_and_keeps_the_earlier_dump(started):
+    process, folder = started["disk"]
     _, errors = process.communicate("\n".join(sentences(300)))
     assert process.returncode == 1 and len(errors.splitlines()) == 1 and "run.hdf5: no room" in errors
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    assert [file.read_text() for file in folder.iterdir()] == ["earlier"]
 
 
 def test_the_first_unknown_word_of_a_word_level_model_is_named(translate):
@@ -168,9 +180,8 @@ def test_an_output_on_standard_input_or_on_the_binarised_data_is_refused(toy, tm
     text, folder = tmp_path / "a.en", shutil.copytree(toy("post"), tmp_path / "model")
     text.write_text(FIRST)
     with open(text) as stream:
-        words = [sys.executable, "-c", "from fairseq_neuron_steer.cli.main import main; main()", "record"]
-        done = subprocess.run([*words, "--model", folder, "--output", text], stdin=stream, capture_output=True)
-    assert b"choose another output" in done.stderr and text.read_text() == FIRST
+        refused = neuron_steer("record", "--model", folder, "--output", text, stdin=stream)
+    assert "choose another output" in refused.error and text.read_text() == FIRST
     for name in ("test.en-de.en.bin", "test.en-de.de.idx", "dict.en.txt"):
         assert "choose another output" in fairseq("generate", folder, "--dump-activations", folder / name).error
         assert "choose another output" in neuron_steer("record", "--model", folder, "--output", folder / name).error
@@ -178,14 +189,14 @@ def test_an_output_on_standard_input_or_on_the_binarised_data_is_refused(toy, tm
         assert fairseq("generate", folder, "--dump-activations", folder / "test.en-de.hdf5").status == 0
 
 
-def test_piped_lines_are_answered_as_they_come_and_a_hangup_leaves_nothing(toy, tmp_path):
-    process = start(toy, "translate", "--dump-activations", tmp_path / "run.hdf5")
+def test_piped_lines_are_answered_as_they_come_and_a_hangup_leaves_nothing(started):
+    process, folder = started["hangup"]
     for line, wanted in zip(sentences(2), sentences(2, suffix="_de"), strict=True):
         process.stdin.write(line + "\n")
         process.stdin.flush()
         assert process.stdout.readline() == wanted + "\n"
     process.send_signal(signal.SIGHUP)
-    assert process.wait() == 129 and not list(tmp_path.iterdir())
+    assert process.wait() == 129 and not list(folder.iterdir())
     assert "stopped by SIGHUP" in process.communicate()[1]
 
 
