@@ -42,6 +42,7 @@ def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured
                 if score.interval is not None:
                     low, high = score.interval
                     rows[-1] |= {f"{name}:low": low, f"{name}:high": high, f"{name}:p": score.p_value}
+                    rows[-1][f"{name}:p_uncorrected"] = score.p_uncorrected
             rows[-1]["translation"] = f"{TRANSLATIONS}/{key}.txt"
     _write(path, rows)
 

@@ -120,17 +120,18 @@ class Sweep:
             for (key, point), results in zip(points.items(), translations, strict=True):
                 if measure is None:
                     baseline = [result.text for result in results]
-                    measure = Measurer(lang, detector, self._references, baseline)
+                    measure = Measurer(lang, detector, self._references, baseline, len(points) - 1)
                 overflowed = any(result.overflowed for result in results)
                 measured[key] = None if overflowed else measure(results, self._neurons[key])
                 if measured[key] is None:
                     notify(f"the point ({point}) makes the activations overflow; its row has the status overflow")
                 if (start := time.monotonic()) >= next_write:
-                    write_results(table, config, keys, measured)
+                    write_results(table, config, keys, measure.corrected(measured))
                     next_write = start + (time.monotonic() - start) / _SHARE_FOR_WRITING
             assert measure is not None
-            settings = group_settings(config, keys, measured)
-            self._finish(keys, measured, settings, baseline, self._record(runner, measure))
+            corrected = measure.corrected(measured)
+            settings = group_settings(config, keys, corrected)
+            self._finish(keys, corrected, settings, baseline, self._record(runner, measure))
         if cut_off := sum(bool(result and result.counts["cut_off"]) for result in measured.values()):
             notify(f"{cut_off} of the edits have lines cut off at the length limit (see cut_off); max-len-b raises it")
         return SweepResult(settings, len(points), len(points) - self._store.reused_jobs)

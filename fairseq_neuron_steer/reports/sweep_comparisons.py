@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairseq_neuron_steer.language.scoring.report import Difference
+from fairseq_neuron_steer.reports.significance import holm
 from fairseq_neuron_steer.reports.sweep_figures import Chart, as_numbers
 from fairseq_neuron_steer.reports.sweep_results import Setting
 
@@ -25,7 +26,10 @@ class Comparison:
 
 
 def comparisons(settings: Sequence[Setting], charts: Sequence[Chart], names: Sequence[str]) -> list[Comparison]:
-    """Rivals, and then the other pairs while there is room, those that share most flags first."""
+    """Rivals, and then the other pairs while there is room, those that share most flags first.
+
+    Each score's p-values are corrected for the number of pairs.
+    """
     number_of = {id(setting): number for number, setting in enumerate(settings)}
     rivals = dict.fromkeys(
         (number_of[id(first)], number_of[id(second)])
@@ -40,15 +44,18 @@ def comparisons(settings: Sequence[Setting], charts: Sequence[Chart], names: Seq
         if pair not in rivals and pair[::-1] not in rivals
     ]
     others.sort(key=lambda pair: len(settings[pair[0]].labels.items() ^ settings[pair[1]].labels.items()))
-    known: dict[tuple, dict[str, Difference | None]] = {}
-    found = []
-    for pair in [*rivals, *others][:MAX_PAIRS]:
-        first, second = (settings[number] for number in pair)
-        if (runs := (tuple(first.runs), tuple(second.runs))) not in known:
-            known[runs] = {name: first.minus(second, name) for name in names}
-        if any(known[runs].values()):
-            found.append(Comparison(*pair, pair in rivals, known[runs]))
-    return found
+    runs = {pair: tuple(tuple(settings[number].runs) for number in pair) for pair in [*rivals, *others][:MAX_PAIRS]}
+    # Settings that edit alike make the same test, which counts once.
+    distinct = {each: (settings[first], settings[second]) for (first, second), each in runs.items()}
+    tested = {name: _corrected(distinct, name) for name in names}
+    found = (Comparison(*pair, pair in rivals, {name: tested[name][runs[pair]] for name in names}) for pair in runs)
+    return [each for each in found if any(each.differences.values())]
+
+
+def _corrected(pairs: Mapping[tuple, tuple[Setting, Setting]], name: str) -> dict[tuple, Difference | None]:
+    changes = {key: first.minus(second, name, len(pairs)) for key, (first, second) in pairs.items()}
+    p_values = holm({key: change.p_value for key, change in changes.items() if change})
+    return {key: change and replace(change, p_value=p_values.get(key)) for key, change in changes.items()}
 
 
 def _rivals(chart: Chart) -> Iterator[tuple[Setting, Setting]]:

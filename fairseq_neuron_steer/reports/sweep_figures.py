@@ -17,7 +17,7 @@ from fairseq_neuron_steer.reports.figures import COLOURS, GREY, drawing
 from fairseq_neuron_steer.reports.sweep_results import Setting, is_rate, score_title, shown
 
 _NUMERIC_FLAGS = ("steer-topk", "steer-strength", "steer-alpha")
-_MARKERS = "osD^vP"
+_MARKERS = "osD^vPX"
 _PANELS_IN_A_ROW = 3
 # From a mark to its label, in shares of the panel, in the order that they are tried.
 _LABEL_OFFSETS = ((0, 0.09), (0, -0.09), (0.15, 0), (-0.15, 0), (0.15, 0.09), (-0.15, -0.09))

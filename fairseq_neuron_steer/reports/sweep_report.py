@@ -9,11 +9,11 @@ from pathlib import Path
 from fairseq_neuron_steer.language.scoring.report import Difference, Interval
 from fairseq_neuron_steer.reports.changes import mark_changes
 from fairseq_neuron_steer.reports.pages import write_page
+from fairseq_neuron_steer.reports.significance import SIGNIFICANT, is_significant
 from fairseq_neuron_steer.reports.sweep_comparisons import comparisons
 from fairseq_neuron_steer.reports.sweep_figures import MAX_CHARTS, charts, describe, draw_curves, draw_tradeoff
 from fairseq_neuron_steer.reports.sweep_results import Setting, is_rate, score_title, shown
 
-_SIGNIFICANT = 0.05
 _MAX_ROWS = 500
 _MAX_WITH_EXAMPLES = 100
 
@@ -94,10 +94,10 @@ def _score_cell(setting: Setting, name: str) -> _Cell:
     if setting.mean(name) is None:
         return _NO_SCORE
     p_values = [p for run in setting.runs if setting.grid and (p := run.scores[name].p_value) is not None]
-    count = sum(p < _SIGNIFICANT for p in p_values)
+    count = sum(p < SIGNIFICANT for p in p_values)
     significance = ""
     if p_values:
-        in_seeds = f"p < {_SIGNIFICANT} in {count} of {len(p_values)}"
+        in_seeds = f"p < {SIGNIFICANT} in {count} of {len(p_values)}"
         significance = in_seeds if setting.varies else f"p = {p_values[0]:.3f}"
     value = _figure(name, setting.mean(name))
     return _Cell(value, _range(name, setting.interval(name)), significance, 2 * count > len(p_values))
@@ -106,9 +106,8 @@ def _score_cell(setting: Setting, name: str) -> _Cell:
 def _difference_cell(change: Difference | None, name: str) -> _Cell:
     if change is None or change.interval is None or change.p_value is None:
         return _NO_SCORE
-    is_significant = change.p_value < _SIGNIFICANT and change.interval[0] * change.interval[1] > 0
     value = _figure(name, change.difference, "+")
-    return _Cell(value, _range(name, change.interval, "+"), f"p = {change.p_value:.3f}", is_significant)
+    return _Cell(value, _range(name, change.interval, "+"), f"p = {change.p_value:.3f}", is_significant(change))
 
 
 def _range(name: str, interval: Interval | None, sign: str = "") -> str:

@@ -12,17 +12,19 @@ from fairseq_neuron_steer.language.scoring import bootstrap
 from fairseq_neuron_steer.language.scoring.measures import Measure
 from fairseq_neuron_steer.language.scoring.report import Difference, Interval
 from fairseq_neuron_steer.language.scoring.scorer import RESAMPLES, SEED
+from fairseq_neuron_steer.reports import significance
 
 _METRIC_TITLES = {"bleu": "BLEU", "chrf": "chrF"}
 
 
 @dataclass(frozen=True)
 class Score:
-    """With the bootstrap's 95% interval, and the p-value of the difference from the baseline."""
+    """With the bootstrap's 95% interval, and the p-value of the difference from the baseline, corrected and not."""
 
     value: float | None
     interval: Interval | None = None
     p_value: float | None = None
+    p_uncorrected: float | None = None
     # Each line's statistics, for resampling seeds together and for testing one setting against another.
     measure: Measure | None = field(default=None, repr=False, compare=False)
 
@@ -91,13 +93,16 @@ class Setting:
             return self.runs[0].scores[name].interval
         return bootstrap.interval(self._samples(name)) if self._measures(name) else None
 
-    def minus(self, other: Setting, name: str) -> Difference | None:
-        """The interval resamples lines and seeds. The p-value randomises lines, each averaged over its seeds."""
+    def minus(self, other: Setting, name: str, tests: int = 1) -> Difference | None:
+        """The interval resamples lines and seeds. The p-value randomises lines, each averaged over its seeds.
+
+        It is uncorrected, and fine enough to be corrected as one of `tests`.
+        """
         ours, theirs = self.mean(name), other.mean(name)
         if ours is None or theirs is None or not self._measures(name) or not other._measures(name):
             return None
         interval = bootstrap.interval(self._samples(name) - other._samples(name))
-        p_value = bootstrap.p_value(self._pooled(name), other._pooled(name), RESAMPLES, SEED)
+        p_value = significance.p_value(self._pooled(name), other._pooled(name), tests)
         return Difference(ours - theirs, interval, p_value)
 
     def _measures(self, name: str) -> list[Measure]:

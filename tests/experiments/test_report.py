@@ -46,6 +46,13 @@ def test_the_rate_is_the_share_of_passives_and_its_fall_is_significant(output):
     assert float(steered["passive:p"]) < 0.01 and float(baseline["passive:p"]) == 1
 
 
+def test_p_is_corrected_for_the_five_distinct_edits(output):
+    rows = {row["translation"]: row for row in read_rows(output / "results.csv")}
+    for score in ("passive", f"bleu_{MARKUP}", f"chrf_{MARKUP}"):
+        found = sorted((float(row[f"{score}:p_uncorrected"]), float(row[f"{score}:p"])) for row in rows.values())
+        assert len(found) == 6 and found[0][1] == pytest.approx(5 * found[0][0], abs=1e-5)
+
+
 def test_a_file_name_is_no_formula_in_the_tables_and_figures_are_saved_in_both_formats(output):
     for table in ("results.csv", "summary.csv"):
         assert read_rows(output / table)[1]["steer-vector"] == "'=1+1.pt"
@@ -111,4 +118,5 @@ def test_the_page_tests_top_against_random_and_any_other_pair(page, output):
     page.locator("select").first.select_option("5")
     page.locator("select").last.select_option("0")
     pair, (*_, p_value) = shown()
-    assert (pair, p_value) == ("5 0", f"p = {float(read_rows(output / 'results.csv')[-1][f'bleu_{MARKUP}:p']):.3f}")
+    uncorrected = float(read_rows(output / "results.csv")[-1][f"bleu_{MARKUP}:p_uncorrected"])
+    assert pair == "5 0" and 2 * uncorrected < float(p_value.removeprefix("p = ")) < 0.05

@@ -71,3 +71,14 @@ def test_top_against_random_is_tested_before_any_other_pair(settings, monkeypatc
     found = sweep_comparisons.comparisons(settings, list(charts(settings)), ["passive"])
     assert [(pair.first, pair.second) for pair in found] == [(1, 4), (2, 5), (3, 6)]
     assert found[0].differences["passive"].difference == pytest.approx(-0.7)
+
+
+def test_pairs_are_corrected_for_their_number_and_equal_ones_count_once():
+    baseline, edited, same = (run_of(np.arange(40) < hits) for hits in (0, 8, 0))
+    runs = [baseline, edited, same, same]
+    settings = [Setting(min(number, 1), {"steer-topk": str(number)}, [run]) for number, run in enumerate(runs)]
+    found = {(each.first, each.second): each for each in sweep_comparisons.comparisons(settings, [], ["passive"])}
+    # Of the six pairs, two repeat others.
+    assert found[1, 0].differences["passive"].p_value == pytest.approx(
+        4 * settings[1].minus(settings[0], "passive").p_value
+    )

@@ -48,8 +48,9 @@ def p_value(system: Measure, baseline: Measure, trials: int, seed: int) -> float
     sums = [measure.statistics.sum(axis=0, keepdims=True, dtype=np.float64) for measure in (system, baseline)]
     gaps, generator, smaller = system.statistics - baseline.statistics, np.random.default_rng(seed), 0
     observed = abs(system.formula(sums[0]) - system.formula(sums[1]))
-    # NumPy draws 32 booleans at a time, so steps of 32 trials give sacreBLEU's single draw.
-    for start in range(0, trials, 32):
-        moved = generator.integers(2, size=(min(32, trials - start), len(gaps)), dtype=bool) @ gaps.astype(np.float64)
+    # NumPy draws 32 booleans at a time, so steps that are multiples of 32 give sacreBLEU's single draw.
+    step = 32 * max(1, _DRAWS_AT_ONCE // (32 * len(gaps)))
+    for start in range(0, trials, step):
+        moved = generator.integers(2, size=(min(step, trials - start), len(gaps)), dtype=bool) @ gaps.astype(np.float64)
         smaller += (abs(system.formula(sums[0] - moved) - system.formula(sums[1] + moved)) < observed - 1e-9).sum()
     return float((trials - smaller + 1) / (trials + 1)) if trials else None
