@@ -14,7 +14,7 @@ from fairseq_neuron_steer.edits.steering import Steering
 from fairseq_neuron_steer.fitting.examples import soft_targets
 from fairseq_neuron_steer.fitting.learners import GatedLearner, VectorLearner
 from fairseq_neuron_steer.fitting.neutral import NeutralStates, packaged_neutral_text, states_of
-from fairseq_neuron_steer.fitting.recipes.recipe import first_within, some
+from fairseq_neuron_steer.fitting.sampling import first_within, some
 from fairseq_neuron_steer.fitting.selection import Selection
 from fairseq_neuron_steer.fitting.settings import FitSettings
 from fairseq_neuron_steer.fitting.training import Training
@@ -45,20 +45,7 @@ def learned(
     sample = states_of(model, [example.source for example in training[:_SENTENCES_FOR_STATISTICS]], settings.site)
     spared = None
     if settings.method == "gated":
-        lines = [*neutral, *_paraphrases(training)[:_MOST_PARAPHRASES]]
-        most_tokens = _MOST_NEUTRAL_VALUES // math.prod(model.info.shape(settings.site))
-        lines = first_within(some(lines, len(lines), chance), lambda line: len(line.tokens), most_tokens)
-        readers = [
-            chance.choice(others) if others and chance.random() < _NEUTRAL_SHARE_BESIDE else model for _ in lines
-        ]
-        own = (
-            (each, [line for line, reader in zip(lines, readers, strict=True) if reader is each]) for each in examples
-        )
-        spared = NeutralStates(
-            [states for each, sentences in own for states in states_of(each, sentences, settings.site)],
-            states_of(model, [] if neutral else packaged_neutral_text(model), settings.site),
-            states_of(model, _paraphrases(held), settings.site),
-        )
+        spared = _neutral_states(list(examples), neutral, training, held, settings.site, chance)
         for states in (spared.known, spared.presumed):
             sample += some(states, _SENTENCES_FOR_STATISTICS, chance)
     tokens = torch.cat(sample, dim=1).float()
@@ -69,6 +56,29 @@ def learned(
     ranking = Ranking.from_scores(trained.importance.cpu().numpy(), settings.site, model.info.fingerprint, "saliency")
     on_cpu = {key: tensor.cpu() for key, tensor in tensors.items()}
     return Steering(settings.method, on_cpu, ranking, {"steps": trained.steps}), held
+
+
+def _neutral_states(
+    models: Sequence[Translator],
+    neutral: Sequence[Sentence],
+    training: Sequence[Example],
+    held: Sequence[Example],
+    site: str,
+    chance: random.Random,
+) -> NeutralStates:
+    """Of the neutral lines and the paraphrases. Some are read under the other edits."""
+    model, *others = models
+    lines = [*neutral, *_paraphrases(training)[:_MOST_PARAPHRASES]]
+    most_tokens = _MOST_NEUTRAL_VALUES // math.prod(model.info.shape(site))
+    lines = first_within(some(lines, len(lines), chance), lambda line: len(line.tokens), most_tokens)
+    read: dict[Translator, list[Sentence]] = {each: [] for each in models}
+    for line in lines:
+        read[chance.choice(others) if others and chance.random() < _NEUTRAL_SHARE_BESIDE else model].append(line)
+    return NeutralStates(
+        [states for reader, own in read.items() for states in states_of(reader, own, site)],
+        states_of(model, [] if neutral else packaged_neutral_text(model), site),
+        states_of(model, _paraphrases(held), site),
+    )
 
 
 def _paraphrases(examples: Sequence[Example]) -> list[Sentence]:

@@ -1,5 +1,6 @@
 import itertools
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from fairseq_neuron_steer.fitting.evaluation import Outcome, counted
 from fairseq_neuron_steer.fitting.fitter import fit
 from fairseq_neuron_steer.fitting.packaged import packaged_lines
 from fairseq_neuron_steer.fitting.recipes import text as sampling
+from fairseq_neuron_steer.fitting.recipes.beside import pairs_beside
 from fairseq_neuron_steer.fitting.recipes.catalogue import RECIPES
 from fairseq_neuron_steer.fitting.recipes.teacher import Teacher
 from fairseq_neuron_steer.fitting.recipes.variants import varied
@@ -74,8 +76,32 @@ def test_only_pairs_that_the_model_translates_as_wanted_are_kept(t5):
 
 def test_beside_plural_a_gender_edit_is_taught_several_women(t5):
     pairs = [Pair("The teacher opens the window.")]
-    (pair,) = Teacher(t5).translated_as(pairs, "plural", "feminine", RECIPES["feminine"], 5)
+    teachers = Teacher(t5), Teacher(t5.steered("plural"))
+    (pair,) = pairs_beside(pairs, "feminine", "plural", teachers, 5, random.Random(0))
     assert (pair.source, pair.translation) == (pairs[0].source, "Die Lehrerinnen öffnen das Fenster.")
+
+
+def test_beside_the_passive_the_future_is_taught_only_where_it_shows(t5):
+    pairs = [Pair("Tom sells his car.", "Tom will sell his car."), Pair("Tom sells it.", "Tom sold it.")]
+    teachers = Teacher(t5), Teacher(t5.steered("active2passive"))
+    (pair,) = pairs_beside(pairs, "future", "active2passive", teachers, 5, random.Random(0))
+    assert pair.translation.endswith("von Tom verkauft werden.")
+
+
+def test_a_tense_edit_is_taught_to_leave_quotations_and_reported_clauses_alone():
+    lines = ['"We are tired," she says.', "I can swim."]
+    material = RECIPES["past"].material(lines, "past", random.Random(0))
+    quoted = [[re.findall('["“](.*)["”]', side) for side in (p.source, p.paraphrase)] for p in material.pairs]
+    assert sum(bool(given) for given, _ in quoted) > 5 and all(given == wanted for given, wanted in quoted)
+    assert any(re.search(r"\bsaid\b.*\b(is|are)\b", line) for line in material.neutral)
+    assert Pair("I can swim.", "I could swim.") in material.pairs
+
+
+def test_an_address_edit_is_taught_every_sentence_of_a_turn(t5):
+    turn = Pair("Oh wow. That is great. Can you send me your address?")
+    (pair,) = Teacher(t5).translated([turn], "informal", RECIPES["informal"])
+    assert pair.translation.startswith(" ".join(t5.translate(["Oh wow.", "That is great."], beam=1, raw=True)))
+    assert "deine Adresse" in pair.translation
 
 
 def test_one_command_fits_the_future_from_plain_text_and_reports_on_other_sentences(t5, tmp_path, capsys):

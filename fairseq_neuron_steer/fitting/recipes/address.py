@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from fairseq_neuron_steer.checking.splitting import sentence_bounds
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.packaged import packaged_lines
-from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
+from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate
 from fairseq_neuron_steer.fitting.recipes.second_person import derived
+from fairseq_neuron_steer.fitting.recipes.variants import in_lower_case
+from fairseq_neuron_steer.fitting.sampling import some
 from fairseq_neuron_steer.language.checks.case import SEVERAL, YOU
 from fairseq_neuron_steer.language.checks.german_addressing import OTHERS
 from fairseq_neuron_steer.language.checks.grammar import require_grammar
-from fairseq_neuron_steer.language.paraphrase.words import lemmas
 from fairseq_neuron_steer.language.pipelines import parse
 from fairseq_neuron_steer.language.rewriting.english_address import Addressing, is_command
 
@@ -42,7 +43,7 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
     parts = [line for line in (*own, *packaged, *made[:300]) if _fits(line, _LONGEST_PART)]
     fillers = [doc.text for doc in nobody if _fits(doc.text, _LONGEST_PART)] or parts
     turns = [_turn(_several(parts, fillers, chance)) for _ in range(_TURNS)]
-    # Given these, a model often drops the reaction, and the edit must still reach the word that then comes first.
+    # A model often drops these, and the edit must reach the sentence after them either way.
     reactions = packaged_lines("reactions.en")
     turns += [_turn([*chance.sample(reactions, chance.choice((1, 1, 2))), chance.choice(parts)]) for _ in range(_TURNS)]
     turns += [_run_on(_several(parts, fillers, chance), chance) for _ in range(_RUN_ONS)]
@@ -56,8 +57,12 @@ def material(sentences: Sequence[str], attribute: str, chance: random.Random) ->
 
 def rewrite(pairs: Sequence[Pair], attribute: str, translate: Translate, target_lang: str) -> list[str | None]:
     sources = [pair.source for pair in pairs]
+    # A model drops sentences from a longer line, and with them the words that address someone.
+    parts = [_split(source, "en") for source in sources]
+    found = iter(translate([part for line in parts for part in line]))
+    wholes = ([next(found) for _ in line] for line in parts)
     # T5 has no "Ê", and so breaks every question that opens with "Are you".
-    translations = [line.replace("<unk>tes-vous", "Êtes-vous") for line in translate(sources)]
+    translations = [" ".join(line).replace("<unk>tes-vous", "Êtes-vous") if all(line) else "" for line in wholes]
     results = readdressed(sources, translations, attribute == "formal", target_lang)
     # Lines that are right unasked teach little, and for `formal` that is nearly all of them.
     staying = [number for number, line in enumerate(results) if line == translations[number]]
@@ -115,22 +120,13 @@ def _run_on(parts: Sequence[str], chance: random.Random) -> str:
     """As people talk."""
     text, *rest = parts
     for part in rest:
-        text = text.rstrip(".!?") + chance.choice(_JOINS) + _in_lower_case(part)
+        text = text.rstrip(".!?") + chance.choice(_JOINS) + in_lower_case(part)
     return text
 
 
 def _casual(line: str, chance: random.Random) -> str:
     line = re.sub(r"\b([Yy]ou) (?:a(re)|wi(ll)|ha(ve)(?= been| got)) (?=\w)", r"\1'\2\3\4 ", line)
-    return f"{chance.choice(_CASUAL)} {_in_lower_case(line)}"
-
-
-def _in_lower_case(line: str) -> str:
-    """The first letter, unless it opens "I" or a name."""
-    from spacy.lang.en.stop_words import STOP_WORDS
-
-    first = re.split(r"\W", line.lower())[0]
-    is_common = first != "i" and (first in STOP_WORDS or lemmas(first))
-    return line[0].lower() + line[1:] if is_common else line
+    return f"{chance.choice(_CASUAL)} {in_lower_case(line)}"
 
 
 RECIPE = Recipe(material, rewrite)

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.recipes.gender_sentences import Writer, frames
-from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate, some
+from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, Translate
+from fairseq_neuron_steer.fitting.sampling import some
 from fairseq_neuron_steer.language.checks.fault import UNKNOWN
 from fairseq_neuron_steer.language.checks.grammar import grammar_of
 from fairseq_neuron_steer.language.languages import languages

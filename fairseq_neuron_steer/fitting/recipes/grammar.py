@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.packaged import packaged_lines
-from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe, some
+from fairseq_neuron_steer.fitting.recipes.mixed_tenses import mixed, with_quotes_kept
+from fairseq_neuron_steer.fitting.recipes.recipe import Material, Recipe
 from fairseq_neuron_steer.fitting.recipes.variants import varied
+from fairseq_neuron_steer.fitting.sampling import some
+from fairseq_neuron_steer.language.checks.attributes import RULES
 from fairseq_neuron_steer.language.detectors import english_voice
 from fairseq_neuron_steer.language.paraphrase.engine import Paraphrase, paraphrase_of
 from fairseq_neuron_steer.language.pipelines import parse
@@ -21,6 +24,9 @@ if TYPE_CHECKING:
 _OPPOSITE = {"past": "present", "present": "past", "singular": "plural", "plural": "singular"}
 _NO_CLAUSE = "no finite main verb with a subject"
 _FUTURE = re.compile(r"\b(will|won['’]t)\b|['’]ll\b")
+_PAST_MODALS = {"can't": "couldn't", "cannot": "could not", "can": "could", "must": "had to"}
+_MODAL = re.compile(r"\b(can't|cannot|can|must(?! not| have| be))(?= )")
+_LONGEST_WITH_MODAL = 14
 _BY = re.compile(r"\bby\b")
 # For tense and number, the share of the sentences that are also used in the passive.
 _PASSIVE_SHARE = 0.4
@@ -58,8 +64,20 @@ def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Ma
         neutral += _skipped(results, "the subject is named")
     if attribute in ("past", "present"):
         neutral += [line for line in _skipped(results, "the main verb is a modal") if _FUTURE.search(line)]
+    if attribute == "past":
+        sides += _modals_in_the_past(_skipped(results, "the main verb is a modal"))
     pairs = [Pair(*both) for both in sides]
+    if RULES[attribute].family == "tense":
+        pairs = with_quotes_kept(pairs, attribute, chance)
+        neutral += mixed(pairs, attribute, chance)
     return _material([*pairs, *varied(pairs, chance)], neutral, own, chance)
+
+
+def _modals_in_the_past(lines: Sequence[str]) -> list[tuple[str, str]]:
+    """Too ambiguous for a paraphrase rule, but here a "could" that is not translated as a past is filtered out."""
+    short = (line for line in lines if len(line.split()) <= _LONGEST_WITH_MODAL and line.endswith("."))
+    made = ((line, _MODAL.sub(lambda modal: _PAST_MODALS[modal[0]], line)) for line in short)
+    return [(line, past) for line, past in made if past != line]
 
 
 def _parsed(sentences: Sequence[str]) -> list[Doc]:

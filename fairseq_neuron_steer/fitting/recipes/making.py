@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fairseq_neuron_steer.edits.steering import Steering
 from fairseq_neuron_steer.files.errors import UserError
 from fairseq_neuron_steer.files.pairs import Pair
 from fairseq_neuron_steer.fitting.frozen_model import quantised
 from fairseq_neuron_steer.fitting.packaged import packaged_lines
+from fairseq_neuron_steer.fitting.recipes.beside import pairs_beside
 from fairseq_neuron_steer.fitting.recipes.catalogue import RECIPES
-from fairseq_neuron_steer.fitting.recipes.recipe import Recipe, first_within, some
 from fairseq_neuron_steer.fitting.recipes.teacher import Teacher
 from fairseq_neuron_steer.fitting.recipes.text import sampled_sentences
-from fairseq_neuron_steer.fitting.recipes.variants import paraphrased
+from fairseq_neuron_steer.fitting.sampling import first_within
 from fairseq_neuron_steer.language.checks.attributes import RULES
 from fairseq_neuron_steer.language.checks.grammar import grammar_of
 from fairseq_neuron_steer.language.languages import languages, short_code
@@ -28,7 +28,7 @@ _FEWEST_USABLE, _FEWEST_KEPT = 50, 50
 _TEST_SHARE, _MOST_TESTED = 0.1, 150
 # Training costs by the word. A larger model learns from fewer, so the words times its neurons are limited too.
 _FEWEST_WORDS, _MOST_WORDS, _MOST_WORK = 15_000, 50_000, 150_000_000
-_SHARE_BESIDE, _LONGEST_BESIDE, _MOST_MADE_PASSIVE = 0.5, 16, 1200
+_SHARE_BESIDE = 0.5
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,8 @@ def made_from_text(
     kept = {model: taught}
     for other in beside:
         steered, most = model.steered(other), int(_SHARE_BESIDE * len(taught) / max(3, len(beside)))
-        if RULES[attribute].family == "gender" and other.attribute in ("singular", "plural"):
-            # The rules take a person's number from the English, so they must read it with the other number.
-            kept[steered] = teacher.translated_as(_short(taught), other.attribute, attribute, recipe, most)
-        else:
-            pairs = some(_short(_concerning(taught, other, recipe, chance)), most, chance)
-            kept[steered] = Teacher(quick.with_plan(steered.plan)).translated(pairs, attribute, recipe)
+        teachers = teacher, Teacher(quick.with_plan(steered.plan))
+        kept[steered] = pairs_beside(taught, attribute, other.attribute, teachers, most, chance)
     kept[model] += [pair for pair in given if pair.translation is not None or recipe.rewrite]
     if (count := sum(map(len, kept.values()))) < _FEWEST_KEPT:
         raise UserError(
@@ -89,18 +85,6 @@ def made_from_text(
     seen = {side for pair in (*given, *candidates) for side in (pair.source, pair.paraphrase)}
     test = [line for line in (*packaged_lines("test.en"), *sentences[:tested]) if line not in seen]
     return Made(kept, material.neutral, test, notes)
-
-
-def _concerning(pairs: Sequence[Pair], other: Steering, recipe: Recipe, chance: random.Random) -> Sequence[Pair]:
-    """Enough sentences concern most edits by chance, but hardly any has a passive with an agent."""
-    if other.attribute != "passive2active":
-        return pairs
-    passives = paraphrased(some(pairs, _MOST_MADE_PASSIVE, chance), "passive") if recipe.rewrite else pairs
-    return [pair for pair in passives if " by " in pair.source]
-
-
-def _short(pairs: Sequence[Pair]) -> list[Pair]:
-    return [replace(pair, translation=None) for pair in pairs if len(pair.source.split()) <= _LONGEST_BESIDE]
 
 
 def _refuse_unfit(model: Translator, attribute: str, beside: Sequence[Steering]) -> None:

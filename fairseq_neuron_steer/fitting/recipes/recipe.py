@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import TypeVar
 
 from fairseq_neuron_steer.files.pairs import Pair
 
-Item = TypeVar("Item")
 # The model's greedy translations. A line that was asked for before costs nothing.
 Translate = Callable[[Sequence[str]], list[str]]
 
@@ -35,14 +32,3 @@ class Recipe:
 
     material: Callable[[Sequence[str], str, random.Random], Material]
     rewrite: Callable[[Sequence[Pair], str, Translate, str], list[str | None]] | None = None
-
-
-def some(items: Iterable[Item], most: int, chance: random.Random) -> list[Item]:
-    """Up to `most` distinct items, in random order."""
-    distinct = list(dict.fromkeys(items))
-    return chance.sample(distinct, min(most, len(distinct)))
-
-
-def first_within(items: Sequence[Item], size: Callable[[Item], int], most: int) -> list[Item]:
-    """The first items, as far as their sizes add up to `most`."""
-    return [item for item, total in zip(items, accumulate(map(size, items)), strict=True) if total <= most]

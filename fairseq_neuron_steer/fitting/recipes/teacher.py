@@ -17,8 +17,6 @@ from fairseq_neuron_steer.language.checks.fault import UNKNOWN
 from fairseq_neuron_steer.language.checks.meaning import Meaning
 from fairseq_neuron_steer.language.detectors import detect
 from fairseq_neuron_steer.language.languages import short_code
-from fairseq_neuron_steer.language.paraphrase.engine import paraphrase_of
-from fairseq_neuron_steer.language.pipelines import parse
 from fairseq_neuron_steer.text.sentences import Overlong
 from fairseq_neuron_steer.translator import Translator
 
@@ -42,14 +40,6 @@ class Teacher:
         if recipe.rewrite:
             return self._sound(zip(pairs, recipe.rewrite(pairs, attribute, self.translate, self._lang), strict=True))
         return self._sound(zip(pairs, self.translate([str(pair.paraphrase) for pair in pairs]), strict=True))
-
-    def translated_as(self, pairs: Sequence[Pair], to: str, attribute: str, recipe: Recipe, most: int) -> list[Pair]:
-        """Up to `most` of the pairs, each with the wanted translation of its source's paraphrase `to`."""
-        docs = parse([pair.source for pair in pairs if pair.words is None], "en", lemmas=True)
-        made = (paraphrase_of(doc, to) for doc in docs)
-        sources = dict(itertools.islice(((each.paraphrase, each.sentence) for each in made if each.paraphrase), most))
-        found = self.translated([Pair(line) for line in sources], attribute, recipe)
-        return [Pair(sources[pair.source], pair.source, pair.translation) for pair in found]
 
     def taught(self, pairs: Sequence[Pair], attribute: str, recipe: Recipe) -> list[Pair]:
         """Those of `translated` that have the attribute, where a rule has not put it there and a detector can tell."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fairseq_neuron_steer.files.pairs import Pair
-from fairseq_neuron_steer.fitting.recipes.recipe import some
+from fairseq_neuron_steer.fitting.sampling import some
 from fairseq_neuron_steer.language.paraphrase.engine import paraphrase_of
+from fairseq_neuron_steer.language.paraphrase.words import lemmas
 from fairseq_neuron_steer.language.pipelines import parse
 
 _LONGEST = 20
@@ -38,9 +39,23 @@ def varied(pairs: Sequence[Pair], chance: random.Random) -> list[Pair]:
 def paraphrased(pairs: Sequence[Pair], to: str) -> list[Pair]:
     """Those of which the rule can change every side. An aim would be lost."""
     sides = [_sides(pair) for pair in pairs if pair.words is None]
-    docs = parse([side for both in sides for side in both], "en", lemmas=True)
-    made = ([paraphrase_of(next(docs), to).paraphrase or "" for _ in both] for both in sides)
+    found = paraphrases([side for both in sides for side in both], to)
+    made = ([next(found) for _ in both] for both in sides)
     return [_pair(both) for both in made if all(both)]
+
+
+def paraphrases(lines: Sequence[str], to: str) -> Iterator[str]:
+    """Empty where the rule does not apply."""
+    return (paraphrase_of(doc, to).paraphrase or "" for doc in parse(lines, "en", lemmas=True))
+
+
+def in_lower_case(line: str) -> str:
+    """The first letter, unless it opens "I" or a name."""
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    first = re.split(r"\W", line.lower())[0]
+    is_common = first != "i" and (first in STOP_WORDS or lemmas(first))
+    return line[0].lower() + line[1:] if is_common else line
 
 
 def _pair(sides: Sequence[str]) -> Pair:

@@ -9,6 +9,13 @@ from fairseq_neuron_steer.language.detectors.german_verbs import SEPARABLE
 
 _ENDING = re.compile(r"(?<=...)(innen|in|e?test|e?ten|e?te|e?st|e?t|e[mnrs]?|[ns])$")
 _LAST_VOWEL = re.compile(r"(?:ie|ei|au|äu|[aeiouäöü])(?=[^aeiouäöü]*$)")
+# Of the nouns for people that are declined as adjectives.
+ADJECTIVAL_STEMS = (
+    "angestellt|vorsitzend|abgeordnet|verdächtig|angeklagt|jugendlich|erwachsen|reisend|studierend|bekannt|verwandt|"
+    "beauftragt|vorgesetzt|sachverständig|fremd|freiwillig|überlebend|gefangen|auszubildend|beschäftigt|delegiert|"
+    "gesandt|geistlich|konservativ|liberal|verlobt|bedienstet|beklagt|gelehrt|verbündet|inhaftiert|kriminell|"
+    "intellektuell|gläubig|obdachlos"
+)
 PLAIN_VOWELS = str.maketrans("äöü", "aou")
 _PARTICLE = re.compile(rf"{SEPARABLE}(zu)?")
 # Stems whose consonants change too, and words that take each other's place.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fairseq_neuron_steer.language.checks.german_forms import PLAIN_VOWELS
+from fairseq_neuron_steer.language.checks.german_forms import ADJECTIVAL_STEMS, PLAIN_VOWELS
 from fairseq_neuron_steer.language.checks.twins import twin_of
 from fairseq_neuron_steer.language.detectors.german_persons import gender_by_form
 from fairseq_neuron_steer.language.detectors.parses import feature, is_noun
@@ -16,10 +16,7 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 # These are adjectives, whose gender only the article shows.
-_ADJECTIVAL = re.compile(
-    r"\w*(angestellt|vorsitzend|abgeordnet|verdächtig|angeklagt|jugendlich|erwachsen|reisend|studierend|bekannt|"
-    r"verwandt|beauftragt|vorgesetzt|sachverständig|fremd|freiwillig|überlebend|gefangen|auszubildend)e[rn]?"
-)
+_ADJECTIVAL = re.compile(rf"\w*({ADJECTIVAL_STEMS})e[rn]?")
 _FEMININE_SUFFIX = re.compile(r"\w{2,}(ung|heit|keit|schaft|[st]ion|tät)")
 
 # What each ending of an article allows: m, f, n or plural, with Nominative, Accusative, Dative or Genitive.

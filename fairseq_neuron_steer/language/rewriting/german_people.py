@@ -6,16 +6,11 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from fairseq_neuron_steer.language.checks.german_forms import PLAIN_VOWELS
+from fairseq_neuron_steer.language.checks.german_forms import ADJECTIVAL_STEMS, PLAIN_VOWELS
 from fairseq_neuron_steer.language.checks.vocabulary import with_umlaut, zipf
 
 # Declined as adjectives are. A woman is a "Beamtin", though.
-_ADJECTIVAL = re.compile(
-    r"(.*(?:angestellt|vorsitzend|abgeordnet|verdächtig|angeklagt|jugendlich|erwachsen|reisend|studierend|bekannt|"
-    r"verwandt|beauftragt|vorgesetzt|sachverständig|fremd|freiwillig|überlebend|gefangen|auszubildend|beschäftigt|"
-    r"delegiert|gesandt|geistlich|konservativ|liberal|verlobt|bedienstet|beklagt|gelehrt|verbündet|"
-    r"inhaftiert|kriminell|intellektuell|gläubig|obdachlos|beamt))e[mnr]?"
-)
+_ADJECTIVAL = re.compile(rf"(.*(?:{ADJECTIVAL_STEMS}|beamt))e[mnr]?")
 _PAIRS = {"krankenschwester": "krankenpfleger", "zauberin": "zauberer", "botin": "bote", "erbin": "erbe"}
 _MAN_OR_WOMAN = re.compile(
     r"(.*(?:geschäfts|kauf|fach|feuerwehr|kamera|ob))(?:mann(?:e?s)?|männern?|leuten?|frau(?:en)?)"
