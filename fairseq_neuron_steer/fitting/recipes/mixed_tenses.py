@@ -36,7 +36,8 @@ def with_quotes_kept(pairs: Sequence[Pair], tense: str, chance: random.Random) -
     kept = [pair for pair in pairs if not _DIRECT_SPEECH.search(pair.source)]
     for pair in some(_statements(kept, _LONGEST_QUOTED), round(_QUOTED_SHARE * len(pairs)), chance):
         given = chance.choice([each for each in ("past", "present") if each != tense])
-        kept.append(Pair(*_said(pair.source, chance.choice(_QUOTING), (given, tense), chance)))
+        source, paraphrase = _said(pair.source, chance.choice(_QUOTING), (given, tense), chance)
+        kept.append(Pair(source, paraphrase))
     return kept
 
 
