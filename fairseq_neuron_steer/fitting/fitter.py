@@ -62,6 +62,8 @@ def fit(
         count = None if chosen.neurons is None else Amount.parse(chosen.neurons).of(layers * width)
     tested, test_pairs = _test_set(model, test, test_name)
     groups, notes = {model: given}, dict[str, Any](seed=chosen.seed)
+    if model.source_lang:
+        notes["source_lang"] = model.source_lang
     if chosen.attribute:
         notes |= {"attribute": chosen.attribute, "target_lang": model.target_lang}
     if text is not None:

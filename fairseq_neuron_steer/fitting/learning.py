@@ -53,7 +53,8 @@ def learned(
     selection = Selection(learner.spread, count)
     trained = Training(model, targets[len(held) :], targets[: len(held)], settings).run(learner, selection, spared)
     tensors = trained.tensors if count is None else trained.tensors | {"neurons": selection.kept}
-    ranking = Ranking.from_scores(trained.importance.cpu().numpy(), settings.site, model.info.fingerprint, "saliency")
+    fingerprint = model.info.fingerprint_at(settings.site)
+    ranking = Ranking.from_scores(trained.importance.cpu().numpy(), settings.site, fingerprint, "saliency")
     on_cpu = {key: tensor.cpu() for key, tensor in tensors.items()}
     return Steering(settings.method, on_cpu, ranking, {"steps": trained.steps}), held
 

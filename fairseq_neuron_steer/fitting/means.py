@@ -38,8 +38,8 @@ def fit_means(
     else:
         scores = (xy - x * y) * inverse_spread(x, xx - x * x) * inverse_spread(y, yy - y * y)
     method = "separation" if is_clamp else "paracorr"
-    ranking = ranking or Ranking.from_scores(scores, settings.site, model.info.fingerprint, method)
-    ranking = replace(ranking, fingerprint=model.info.fingerprint)
+    ranking = ranking or Ranking.from_scores(scores, settings.site, None, method)
+    ranking = replace(ranking, fingerprint=model.info.fingerprint_at(settings.site))
     mean_from, mean_to, difference = (torch.from_numpy(values).float() for values in (x, y, y - x))
     tensors = {"mean_from": mean_from, "mean_to": mean_to}
     if amount := settings.neurons or (_CLAMPED_NEURONS if is_clamp else None):

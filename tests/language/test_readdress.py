@@ -21,6 +21,8 @@ Do you read a lot? | Lesen Sie viel? | Liest du viel?
 Read the letter. | Lesen Sie den Brief. | Lies den Brief.
 Please sit down. | Bitte setzen Sie sich. | Bitte setze dich.
 Don't worry. | Machen Sie sich keine Sorgen. | Mach dir keine Sorgen.
+Help yourself. | Helfen Sie sich selbst. | Hilf dir selbst.
+Trust yourself. | Vertrauen Sie sich selbst. | Vertraue dir selbst.
 Can you imagine that? | Können Sie sich das vorstellen? | Kannst du dir das vorstellen?
 If you need help, call us. | Wenn Sie Hilfe brauchen, rufen Sie uns an. | Wenn du Hilfe brauchst, ruf uns an.
 If you pay, you get tea. | Wenn Sie zahlen, bekommen Sie Tee. | Wenn du zahlst, bekommst du Tee.

@@ -39,6 +39,7 @@ _DATIVE_PREPOSITIONS = wordset("mit bei von zu nach aus vor hinter neben unter")
 _DATIVE_SIGNS = re.compile(
     r"\b(sorgen|gedanken|mühe|sicher|bewusst|klaren|\w*(ansehen|anschauen|anhören|angesehen|angeschaut|angehört)|merken"
     r"|leisten|wünschen|gewünscht|überleg\w+|gönnen|zeit (ge)?(nehmen|lassen|nommen)|(nehmen|lassen) sie sich .*zeit"
+    r"|helfen|geholfen|vertrauen|verzeihen|erlauben|schaden|widersprechen|einbilden|zutrauen|ersparen"
     r"|vor(zu)?stellen|(stellen) sie sich.* vor$|(sehen|schauen|hören) sie sich .* an$)\b"
 )
 _ACCUSATIVE_SIGNS = re.compile(
