@@ -6,7 +6,7 @@ import importlib
 import sys
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Exported lazily: commands that need neither torch nor fairseq should not wait for them.
 _MODULE_OF_EXPORT = {

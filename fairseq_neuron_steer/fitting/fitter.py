@@ -61,11 +61,10 @@ def fit(
     with located("--neurons"):
         count = None if chosen.neurons is None else Amount.parse(chosen.neurons).of(layers * width)
     tested, test_pairs = _test_set(model, test, test_name)
-    groups, notes = {model: given}, dict[str, Any](seed=chosen.seed)
-    if model.source_lang:
-        notes["source_lang"] = model.source_lang
+    groups = {model: given}
+    notes = dict[str, Any](seed=chosen.seed, source_lang=model.source_lang, target_lang=model.target_lang)
     if chosen.attribute:
-        notes |= {"attribute": chosen.attribute, "target_lang": model.target_lang}
+        notes["attribute"] = chosen.attribute
     if text is not None:
         if given:
             examples_of(model, given, name)  # so that a bad pair is named before the long work

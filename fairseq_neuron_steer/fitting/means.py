@@ -38,7 +38,7 @@ def fit_means(
     else:
         scores = (xy - x * y) * inverse_spread(x, xx - x * x) * inverse_spread(y, yy - y * y)
     method = "separation" if is_clamp else "paracorr"
-    ranking = ranking or Ranking.from_scores(scores, settings.site, None, method)
+    ranking = ranking or Ranking.from_scores(scores, settings.site, method=method)
     ranking = replace(ranking, fingerprint=model.info.fingerprint_at(settings.site))
     mean_from, mean_to, difference = (torch.from_numpy(values).float() for values in (x, y, y - x))
     tensors = {"mean_from": mean_from, "mean_to": mean_to}

@@ -11,6 +11,7 @@ from fairseq_neuron_steer import Activations, Ranking, Steering, Translator, Use
 from fairseq_neuron_steer.analysis.correlation import CorrelationSettings, CorrelationStudy
 from fairseq_neuron_steer.edits.plan import Plan
 from fairseq_neuron_steer.edits.settings import SteeringSettings
+from fairseq_neuron_steer.fitting.fitter import fit
 from fairseq_neuron_steer.reports.explorer import model_of
 from tests import toy as grammar
 
@@ -70,6 +71,14 @@ def test_a_recording_of_the_decoder_knows_its_decoder(twins, tmp_path):
         with Activations.open(tmp_path / "run.hdf5", site) as run:
             assert own.info.made(run.fingerprint) and model_of(run).made(own.info.fingerprint)
             assert other.info.made(run.fingerprint) == model_of(run).made(other.info.fingerprint_at(site)) == fits_other
+
+
+@pytest.mark.parametrize("settings", [{"method": "mean-diff"}, {"method": "vector", "epochs": 1}])
+def test_a_fitted_file_names_its_decoder_and_its_languages(twins, settings):
+    fitted = fit(twins[0], [(row["active"], row["passive"]) for row in grammar.examples(4)], site=SITE, **settings)
+    assert (fitted.source_lang, fitted.target_lang) == ("en", "de")
+    with pytest.raises(UserError, match="made for another model"):
+        twins[1].steered(fitted)
 
 
 def test_a_multilingual_model_refuses_a_file_for_another_pair_of_its_languages(toy):
