@@ -91,7 +91,20 @@ def test_a_few_changed_lines_are_only_as_significant_as_so_many_tosses_of_a_coin
 def test_a_rates_interval_is_the_binomials_and_leaves_out_blank_lines():
     report = score(["Es wurde gebaut."] * 60 + ["Er schläft."] * 140 + [""] * 50, "de", "passive")
     assert (report.rates, report.counts, report.blank_lines) == ({"passive": 0.3}, {"passive": 60}, 50)
-    assert report.intervals["passive"] == pytest.approx(np.array(stats.binom.interval(0.95, 200, 0.3)) / 200, abs=0.012)
+    assert report.intervals["passive"] == pytest.approx(stats.binomtest(60, 200).proportion_ci(method="wilson"))
+
+
+def test_a_few_lines_do_not_look_certain():
+    lines = ["Es wurde gebaut."] * 5
+    report = score(lines, "de", "passive", references=[lines], baseline=["Er schläft."] * 5)
+    assert report.intervals == {"passive": pytest.approx(stats.binomtest(5, 5).proportion_ci(method="wilson"))}
+    assert {each.interval for each in report.baseline.differences.values()} == {None}
+
+
+def test_a_change_in_every_line_leaves_room_for_lines_that_would_go_the_other_way():
+    report = score(["Es wurde gebaut."] * 20, "de", "passive", baseline=["Er schläft."] * 20)
+    others = stats.binomtest(0, 20).proportion_ci(method="wilson").high
+    assert report.baseline.differences["passive"].interval == pytest.approx((1 - 2 * others, 1))
 
 
 def test_nothing_but_blank_lines_has_no_rate():

@@ -10,11 +10,14 @@ from fairseq_neuron_steer.language.scoring.measures import Measure
 from fairseq_neuron_steer.language.scoring.report import Interval
 
 _DRAWS_AT_ONCE = 1 << 20
+# Resamples of fewer lines vary so little that an interval would mislead.
+_FEWEST_LINES = 10
+_Z = 1.959964
 
 
 def resample(measures: Sequence[Measure], resamples: int, seed: int) -> list[np.ndarray]:
     """Each measure's `[resamples]` scores. The draws depend only on the seed and the number of lines."""
-    if not measures or not resamples:
+    if not measures or not resamples or len(measures[0].statistics) < _FEWEST_LINES:
         return [np.empty(0) for _ in measures]
     statistics = np.hstack([measure.statistics for measure in measures], dtype=np.float64)
     lines = len(statistics)
@@ -38,6 +41,24 @@ def interval(samples: np.ndarray) -> Interval | None:
         return None
     low, high = np.percentile(samples, [2.5, 97.5])
     return float(low), float(high)
+
+
+def rate_interval(rate: Measure) -> Interval | None:
+    """Wilson's 95%. Resampling would give a rate of 0 or 1 no width at all."""
+    hits, lines = map(float, rate.statistics.sum(axis=0))
+    if not lines:
+        return None
+    centre, reach = hits + _Z**2 / 2, _Z * (hits * (lines - hits) / lines + _Z**2 / 4) ** 0.5
+    return max(0.0, (centre - reach) / (lines + _Z**2)), min(1.0, (centre + reach) / (lines + _Z**2))
+
+
+def with_unseen(found: Interval | None, value: float, lines: int, least: float) -> Interval | None:
+    """For a mean of rates (`least` is 0) or a difference of two (-1): at least wide enough for the share of lines
+    that may go the other way although none in the sample did, which resampling cannot show."""
+    if found is None:
+        return None
+    share = _Z**2 / (lines + _Z**2)
+    return min(found[0], value - share * (value - least)), max(found[1], value + share * (1 - value))
 
 
 def p_value(system: Measure, baseline: Measure, trials: int, seed: int) -> float | None:

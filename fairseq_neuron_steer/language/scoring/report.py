@@ -79,7 +79,7 @@ class Report:
     counts: dict[str, int]
     bleu: float | None
     chrf: float | None
-    # 95% bootstrap intervals, by rate, "bleu" and "chrf".
+    # 95% intervals, by rate, "bleu" and "chrf".
     intervals: dict[str, Interval]
     signatures: dict[str, str]
     baseline: Comparison | None

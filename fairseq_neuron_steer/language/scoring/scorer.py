@@ -82,6 +82,8 @@ class Scorer:
         self._require_parallel("the output", own)
         system = self._measure(own)
         intervals = {name: bootstrap.interval(samples) for name, samples in system.samples.items()}
+        if self._resamples:
+            intervals |= {name: bootstrap.rate_interval(system.measures[name]) for name in system.rates}
         return Report(
             lines=len(system.lines),
             blank_lines=system.lines.count(""),
@@ -230,5 +232,7 @@ def _differences(system: _System, baseline: _System, trials: int, seed: int) -> 
         if after is not None and before is not None:
             p_value = bootstrap.p_value(system.measures[name], baseline.measures[name], trials, seed)
             interval = bootstrap.interval(samples - baseline.samples[name])
+            if name not in _METRICS:
+                interval = bootstrap.with_unseen(interval, after - before, len(system.lines), -1)
             differences[name] = Difference(after - before, interval, p_value)
     return differences
