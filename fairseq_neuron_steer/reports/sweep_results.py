@@ -91,7 +91,8 @@ class Setting:
         """The mean's 95% bootstrap interval, over lines and seeds."""
         if not self.varies and self.runs[0].scores[name].interval:
             return self.runs[0].scores[name].interval
-        return bootstrap.interval(self._samples(name)) if self._measures(name) else None
+        mean = self.mean(name)
+        return None if mean is None or not self._measures(name) else self._interval(name, self._samples(name), mean, 0)
 
     def minus(self, other: Setting, name: str, tests: int = 1) -> Difference | None:
         """The interval resamples lines and seeds. The p-value randomises lines, each averaged over its seeds.
@@ -101,9 +102,13 @@ class Setting:
         ours, theirs = self.mean(name), other.mean(name)
         if ours is None or theirs is None or not self._measures(name) or not other._measures(name):
             return None
-        interval = bootstrap.interval(self._samples(name) - other._samples(name))
+        interval = self._interval(name, self._samples(name) - other._samples(name), ours - theirs, -1)
         p_value = significance.p_value(self._pooled(name), other._pooled(name), tests)
         return Difference(ours - theirs, interval, p_value)
+
+    def _interval(self, name: str, samples: np.ndarray, value: float, least: float) -> Interval | None:
+        found, lines = bootstrap.interval(samples), len(self._measures(name)[0].statistics)
+        return bootstrap.with_unseen(found, value, lines, least) if is_rate(name) else found
 
     def _measures(self, name: str) -> list[Measure]:
         scores = (run.scores[name] for run in (self.runs if self.varies else self.runs[:1]))

@@ -82,3 +82,9 @@ def test_pairs_are_corrected_for_their_number_and_equal_ones_count_once():
     assert found[1, 0].differences["passive"].p_value == pytest.approx(
         4 * settings[1].minus(settings[0], "passive").p_value
     )
+
+
+def test_rates_that_agree_on_every_line_still_have_an_interval():
+    never, wilson = setting_of(np.zeros(40), np.zeros(40)), stats.binomtest(0, 40).proportion_ci(method="wilson").high
+    assert never.interval("passive") == pytest.approx((0, wilson))
+    assert never.minus(setting_of(np.zeros(40)), "passive").interval == pytest.approx((-wilson, wilson))
