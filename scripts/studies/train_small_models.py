@@ -1,4 +1,4 @@
-"""Train the four very small English-German models that docs/correlation.md and docs/probes.md compare.
+"""Train four very small English-German models, to try `correlate` and `probe` with --other-model.
 
 python scripts/studies/train_small_models.py --data DIR --output DIR
 

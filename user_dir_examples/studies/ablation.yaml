@@ -1,21 +1,10 @@
-# The talk's ablation, by cross-model correlation and by a part-of-speech probe, beside one random ranking.
+# The talk's ablation, by cross-model correlation and by a part-of-speech probe, beside a trace's ranking and chance.
 model: google-t5/t5-small
 input: input.en
 references: {human: human.de}
 grid:
-  ablate-neurons:
-    - maxcorr.json:top:1%
-    - maxcorr.json:top:5%
-    - maxcorr.json:top:10%
-    - maxcorr.json:bottom:1%
-    - maxcorr.json:bottom:5%
-    - maxcorr.json:bottom:10%
-    - probe.json:top:1%
-    - probe.json:top:5%
-    - probe.json:top:10%
-    - probe.json:bottom:1%
-    - probe.json:bottom:5%
-    - probe.json:bottom:10%
-    - random.json:1%
-    - random.json:5%
-    - random.json:10%
+  - &shares
+    steer-vector: [zero-maxcorr.pt, zero-probe.pt, zero-trace.pt]  # each clamps neurons to 0, and has its own ranking
+    steer-topk: [0%, 1%, 5%, 10%]
+    steer-order: [top, bottom]
+  - {<<: *shares, steer-vector: zero-paracorr.pt, steer-order: random, steer-seed: 0-99}

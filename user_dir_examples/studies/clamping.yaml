@@ -4,5 +4,6 @@ input: input.en
 references: {wanted form: wanted.de}
 detect: [past]
 grid:
-  steer-vector: clamp.pt  # the 1% of neurons that separate the two forms best
-  steer-topk: [1, 10, 1%]
+  # The neurons that separate the two forms best, those that a trace finds at the same site, and those it finds in ffn.
+  steer-vector: [separation.pt, trace.pt, trace-ffn.pt]
+  steer-topk: [1, 10, 30]

@@ -4,11 +4,9 @@ input: input.en
 references: {wanted form: wanted.de, given form: given.de, human: human.de}
 detect: [passive, paper-passive]
 grid:
-  - steer-vector: edit.pt
+  - &shares
+    steer-vector: edit.pt
     steer-topk: [0%, 10%, 25%, 40%, 50%, 60%, 75%, 90%, 100%]
-    steer-order: [top, bottom, random, random-by-layer]
-    steer-seed: 0-99
-  - steer-vector: edit.pt
-    steer-topk: [0%, 10%, 25%, 40%, 50%, 60%, 75%, 90%, 100%]
-    steer-direction: random
-    steer-seed: 0-99
+    steer-order: [top, bottom]
+  - {<<: *shares, steer-order: [random, random-by-layer], steer-seed: 0-99}
+  - {<<: *shares, steer-order: top, steer-direction: random, steer-seed: 0-99}
