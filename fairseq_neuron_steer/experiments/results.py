@@ -39,8 +39,8 @@ def write_results(path: Path, config: SweepConfig, keys: Sequence[str], measured
             rows[-1]["neurons"] = result.neurons and result.neurons[0]
             rows[-1] |= {name: score.value for name, score in result.scores.items()} | dict(result.counts)
             for name, score in result.scores.items():
-                if score.interval is not None:
-                    low, high = score.interval
+                if score.interval is not None or score.p_value is not None:
+                    low, high = score.interval or (None, None)
                     rows[-1] |= {f"{name}:low": low, f"{name}:high": high, f"{name}:p": score.p_value}
                     rows[-1][f"{name}:p_uncorrected"] = score.p_uncorrected
             rows[-1]["translation"] = f"{TRANSLATIONS}/{key}.txt"

@@ -104,7 +104,7 @@ def _score_cell(setting: Setting, name: str) -> _Cell:
 
 
 def _difference_cell(change: Difference | None, name: str) -> _Cell:
-    if change is None or change.interval is None or change.p_value is None:
+    if change is None or change.p_value is None:
         return _NO_SCORE
     value = _figure(name, change.difference, "+")
     return _Cell(value, _range(name, change.interval, "+"), f"p = {change.p_value:.3f}", is_significant(change))

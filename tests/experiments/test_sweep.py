@@ -44,6 +44,15 @@ def test_each_row_is_what_translate_and_sacrebleu_give_and_equal_edits_are_trans
                 assert float(row[f"{metric}_{name}"]) == pytest.approx(truth(alone.lines, reference).score, abs=1e-5)
 
 
+def test_a_text_too_short_for_intervals_still_has_its_p_values(folder):
+    for name in ("passive.en", "active.de", "passive.de"):
+        write_lines(folder / name, (folder / name).read_text("utf-8").splitlines()[:3])
+    run_sweep(folder, HEAD + GRID)
+    row = read_rows(folder / "out/results.csv")[-1]
+    # Three lines can change sides in only eight ways.
+    assert row["bleu_active:low"] == "" and float(row["bleu_active:p_uncorrected"]) > 0.2
+
+
 def test_seeds_give_a_mean_and_a_standard_deviation(folder):
     run_sweep(folder, HEAD + GRID.replace("[top, bottom]", "random\n  steer-seed: 0-3").replace("0%, 50%, 100%", "50%"))
     scores = [float(row["bleu_passive"]) for row in read_rows(folder / "out/results.csv")[1:]]
