@@ -43,7 +43,9 @@ class Part:
 
     def without_lead(self, translation: str) -> str:
         text = translation.lstrip("-–— ") if self.lead else translation
-        return _QUOTE.sub("", text).strip() if '"' in self.lead else text
+        text = _QUOTE.sub("", text).strip() if '"' in self.lead else text
+        # A model takes a sentence that opens in lower case for a clause, and writes the comma before it.
+        return text if self.protected.text.startswith(",") else text.removeprefix(", ")
 
 
 class Splitter:

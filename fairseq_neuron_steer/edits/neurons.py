@@ -50,6 +50,8 @@ def parse_neurons(
         model.check(part["path"], ranking.site, ranking.shape, ranking.fingerprint, any_model)
         return {ranking.site: torch.from_numpy(ranking.select(part["amount"], (part["order"] or "top").lower()))}
     if missing := re.match(r"(.*\.[A-Za-z]+)(:|$)", text):
+        if os.path.isfile(missing[1]):
+            raise UserError(f"'{text}' is no part of a ranking; write FILE:30, FILE:10% or FILE:bottom:30")
         raise UserError(f"{missing[1]}: no such file; check the path")
     masks: Neurons = {}
     _add_entries(masks, text, model, site)

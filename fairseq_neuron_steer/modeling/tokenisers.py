@@ -177,8 +177,8 @@ def remedy_for_plain_text(folder: Path) -> str:
         (_, kind), (flag, file) = _bpe_settings(folder / manifest.subwords[0]).items()
         return f"add --bpe {kind} --{flag.replace('_', '-')} {file}"
     return (
-        "add --bpe sentencepiece --sentencepiece-model FILE, or put that file in the model folder as "
-        "sentencepiece.bpe.model"
+        "put its sentencepiece model in the model folder as sentencepiece.bpe.model, "
+        "or give fairseq's own commands --bpe sentencepiece --sentencepiece-model FILE"
     )
 
 

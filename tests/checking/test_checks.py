@@ -22,6 +22,7 @@ BIG = "The house is big.", "Das Haus ist groß."
 SEND = "Can you send me your address?", "Können Sie mir Ihre Adresse senden?"
 BOTH = "The customers called and asked.", "Die Kunden riefen an und fragten."
 MUST = "Must the customer read the contract?", "Muss der Kunde den Vertrag lesen?"
+LIKE = "With friends like you we can win.", "Mit Freunden wie Ihnen können wir gewinnen."
 HELP = "The pilot helps the doctor.", "Der Pilot hilft dem Arzt."
 
 
@@ -51,6 +52,8 @@ def aimed(attribute, source, word):
         (SEND, "informal", "Kannst du mir deine Adresse senden?", None),
         (SEND, "informal", "Könnt ihr mir deine Adresse senden?", "address"),
         (SEND, "informal", "Können du mir deine Adresse senden?", "agreement"),
+        (LIKE, "informal", "Mit Freunden wie dir können wir gewinnen.", None),
+        (LIKE, "informal", "Mit Freunden wie dir kannst wir gewinnen.", "agreement"),
         (SEND, "informal", "Kannst du mir dein Adresse senden?", "agreement"),
         (SEND, "informal", "Kannst du mir deine address senden?", "untranslated"),
         (SEND, "past", "Konntest du mir deine Adresse senden?", "address"),

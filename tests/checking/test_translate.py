@@ -37,6 +37,12 @@ def test_every_sentence_of_a_line_is_translated_as_it_is_alone(t5):
     assert t5.translate(" ".join(sentences), beam=1) == " ".join(t5.translate(sentences, beam=1, raw=True))
 
 
+def test_a_sentence_that_opens_in_lower_case_gets_no_comma_before_it(t5):
+    line = "where you know you can sit down and rest"
+    (raw,) = t5.translate([line], beam=1, raw=True)
+    assert raw.startswith(", ") and t5.translate([line], beam=1)[0][0].isalpha()
+
+
 def test_a_line_past_the_models_limit_is_taken_if_its_sentences_are_not(t5):
     assert t5.translate("The bell rang loudly. " * 120, beam=1).count("Glocke") == 120
     with pytest.raises(UserError, match=r"line 2: .* over the model's limit"):

@@ -67,7 +67,8 @@ def test_files_masks_and_rankings_name_the_same_neurons(tmp_path):
     for spec in ("list.txt", "mask.pt", "mask.npy", "r.json:bottom:10%", "s.pt:bottom:4", "r.json:Bottom:10 %"):
         assert torch.equal(parse_neurons(f"{tmp_path}/{spec}", MODEL)["layer"], wanted)
     (tmp_path / "bad.txt").write_text("1:2\n1,3\n")
-    for spec, cause in (("bad.txt", "line 2"), ("r.json", "how many"), ("gone.json:5%", "no such file")):
+    causes = {"bad.txt": "line 2", "r.json": "how many", "gone.json:5%": "no such file", "r.json:random:3": "FILE:30"}
+    for spec, cause in causes.items():
         with pytest.raises(UserError, match=cause):
             parse_neurons(f"{tmp_path}/{spec}", MODEL)
 

@@ -111,6 +111,9 @@ def _wrong_persons(doc: Doc) -> Iterator[str]:
         before = doc[max(0, word.i - 1) : word.i]
         if word.lower_ not in _FORMS or doc[word.i + 1 : word.i + 2].text == "und" or before.text in ("wie", "als"):
             continue
+        # An infinitive at the clause's end would pass for the verb of "wir".
+        if word.lower_ == "wir" and before and before[0].tag_[0] == "V" and _FORMS["du"].fullmatch(before.text):
+            yield f"{before} wir"
         near = [*before, *clause_after(word)]
         if any(each.lower_ in ("was", "dass", "wenn") for each in near[len(before) :]):
             continue

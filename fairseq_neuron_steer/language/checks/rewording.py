@@ -13,7 +13,7 @@ from fairseq_neuron_steer.language.checks.grammar import Wording
 # Another voice often takes another verb, and a woman another noun. Any other new word has proved to be a mistake.
 _MOST_WORDS = {"voice": 3, "gender": 1}
 # What any form of address counts as.
-_YOU = "YOU"
+_YOU = "(a form of address)"
 
 
 class Rewording:
