@@ -11,6 +11,8 @@ from fairseq_neuron_steer.language.languages import languages
 from tests.commands import neuron_steer
 
 ASK = "Can you open the window?"
+# No hypothesis of a wide beam says "du" here unasked.
+APPEAL = "You may appeal against this decision."
 TWO = "The pilot laughed. The teacher thanked the singer."
 
 
@@ -38,7 +40,7 @@ def test_every_sentence_of_a_line_is_translated_as_it_is_alone(t5):
 
 
 def test_a_sentence_that_opens_in_lower_case_gets_no_comma_before_it(t5):
-    line = "where you know you can sit down and rest"
+    line = "that the shop is closed"
     (raw,) = t5.translate([line], beam=1, raw=True)
     assert raw.startswith(", ") and t5.translate([line], beam=1)[0][0].isalpha()
 
@@ -88,10 +90,10 @@ def test_a_review_keeps_its_first_clause_or_fails(t5):
 
 
 def test_each_status(t5, useless):
-    plain = t5.translate([ASK, "It is cold."], beam=1)
+    plain = t5.translate([APPEAL, "It is cold."], beam=1)
     (done, text), left = verdicts(t5.steered("informal"), [ASK, "It is cold."])
     assert done == "ok" and text.startswith("Kannst du") and left == ("unchanged", plain[1])
-    (failed,) = t5.steered(useless).results([f"It is cold. {ASK}"], beam=1)
+    (failed,) = t5.steered(useless).results([f"It is cold. {APPEAL}"], beam=1)
     assert (failed.status, failed.text) == ("failed", f"{plain[1]} {plain[0]}")
     assert failed.reasons == ["sentence 2: attribute: it is not informal when edited"]
 
@@ -148,7 +150,7 @@ def test_the_decoder_is_recorded_on_the_text_that_was_returned(t5, command, tmp_
 
 def test_the_command_reports_counts_and_fails_only_when_strict(command, useless, tmp_path):
     useless.save(tmp_path / "useless.pt")
-    flags, text = [f"--steer-vector={tmp_path}/useless.pt", f"--report={tmp_path}/report"], f"It is cold.\n\n{ASK}\n"
+    flags, text = [f"--steer-vector={tmp_path}/useless.pt", f"--report={tmp_path}/report"], f"It is cold.\n\n{APPEAL}\n"
     lenient, strict = command(*flags, stdin=text), command(*flags, "--strict", stdin=text)
     assert (lenient.status, strict.status) == (0, 1) and strict.out == lenient.out
     assert strict.err == "neuron-steer: 3 lines: 2 unchanged, 1 failed (line 3)\n"

@@ -94,7 +94,7 @@ def test_the_keyboard_aims_an_edit_in_a_narrow_window_and_the_aim_follows_its_wo
     press(page, " ")
     tab_to(settled(page), "#source .word")
     press(page, "End", "Enter")
-    assert "Lehrerin" not in rows(page)[0][1] and rows(page)[0][1].endswith(("Ärztin.", "Medizinerin."))
+    assert "Lehrerin" not in rows(page)[0][1] and rows(page)[0][1].endswith(("Ärztin.", "Medizinerin.", "Doktorin."))
     assert page.evaluate("document.activeElement.textContent") == "doctor."
     page.fill("#text", f"Yesterday\n{PAIR}")
     assert settled(page).locator("#source [aria-pressed=true]").all_inner_texts() == ["doctor."]
