@@ -7,7 +7,6 @@ from collections import Counter
 
 import pytest
 import sentencepiece
-from sacremoses import MosesTruecaser
 
 from fairseq_neuron_steer.text.casing import Truecaser, with_casing
 from fairseq_neuron_steer.text.splitting import Splitting
@@ -21,11 +20,12 @@ FILES = {"en": "newstest2019-src.eng.txt", "de": "newstest2019-ende-ref.de"}
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
     """By language and casing, tokenised lines; and the file of Moses's English model."""
+    sacremoses = pytest.importorskip("sacremoses", "0.1", reason="older truecasers fail on use_known")
     texts, folder = {}, tmp_path_factory.mktemp("truecasing")
     for lang, name in FILES.items():
         text = re.sub("[„“”]", '"', public_data(f"wmt19/{name}").read_text("utf-8"))
         rows = [re.findall(r"\w+|\S", line) for line in text.splitlines()]
-        moses = MosesTruecaser()
+        moses = sacremoses.MosesTruecaser()
         moses.train(rows, save_to=str(folder / lang))
         lines = list(map(" ".join, rows))
         truecased = [moses.truecase(line, return_str=True, use_known=True) for line in lines]
