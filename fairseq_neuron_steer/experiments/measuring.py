@@ -74,8 +74,9 @@ class Measurer:
 
     def _score(self, report: Report, reference: str, name: str, value: float | None) -> Score:
         measure, p_value = report.measures[name], None
-        if report.baseline and name in report.baseline.differences:
-            p_value = significance.p_value(measure, self._unedited[reference].measures[name], self._edits)
+        if report.baseline and (change := report.baseline.differences.get(name)):
+            unedited = self._unedited[reference].measures[name]
+            p_value = significance.refined(change.p_value, measure, unedited, self._edits)
         # chrF has the most statistics, and the report does not show it.
         kept = None if name.startswith("chrf") else measure
         return Score(value, report.intervals.get(name), p_value, p_value, kept)

@@ -21,7 +21,12 @@ _TRIALS_A_TEST = 50
 
 def p_value(first: Measure, second: Measure, tests: int = 1) -> float | None:
     """Uncorrected, but from enough trials to stay significant once it is corrected as one of `tests`."""
-    rough, trials = bootstrap.p_value(first, second, RESAMPLES, SEED), _TRIALS_A_TEST * tests
+    return refined(bootstrap.p_value(first, second, RESAMPLES, SEED), first, second, tests)
+
+
+def refined(rough: float | None, first: Measure, second: Measure, tests: int) -> float | None:
+    """The same, from a scorer's p-value of these two."""
+    trials = _TRIALS_A_TEST * tests
     if rough is not None and rough < SIGNIFICANT and trials > RESAMPLES:
         return bootstrap.p_value(first, second, trials, SEED)
     return rough

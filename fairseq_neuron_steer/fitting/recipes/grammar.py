@@ -62,10 +62,11 @@ def _form(sentences: Sequence[str], attribute: str, chance: random.Random) -> Ma
         sides += _converted([paraphrase_of(doc, attribute) for doc in back])
     if attribute == "plural":
         neutral += _skipped(results, "the subject is named")
+    with_modal = _skipped(results, "the main verb is a modal")
     if attribute in ("past", "present"):
-        neutral += [line for line in _skipped(results, "the main verb is a modal") if _FUTURE.search(line)]
+        neutral += [line for line in with_modal if _FUTURE.search(line)]
     if attribute == "past":
-        sides += _modals_in_the_past(_skipped(results, "the main verb is a modal"))
+        sides += _modals_in_the_past(with_modal)
     pairs = [Pair(*both) for both in sides]
     if RULES[attribute].family == "tense":
         pairs = with_quotes_kept(pairs, attribute, chance)
